@@ -4,6 +4,7 @@
 #include "bench/checks/outputs.hpp"
 #include "bench/drivers/drivers.hpp"
 #include "bench/system/folders.hpp"
+#include "tests/built_program.hpp"
 
 #include <map>
 
@@ -11,7 +12,7 @@ namespace fuselab::bench {
 
 inline Arm engine_arm(const std::string& fusions) {
     return {.family = Family::engine,
-            .command = {program_folder() / "../../bin/fuselab-engine-worker", "--fusions", fusions}};
+            .command = {built_program("fuselab-engine-worker"), "--fusions", fusions}};
 }
 
 inline Arm planted_arm(const std::string& bug, const std::string& amount = "0") {

@@ -4,7 +4,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
-#include "bench/system/folders.hpp"
+#include "tests/built_program.hpp"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
@@ -22,7 +22,7 @@ protected:
         Command result{split_words(line),
                        {{"FUSELAB_DB", folder.path() / "runs.db"}, {"FUSELAB_CACHE", cache}},
                        folder.path()};
-        result.arguments.insert(result.arguments.begin(), program_folder() / "../../bin/fuselab");
+        result.arguments.insert(result.arguments.begin(), built_program("fuselab"));
         return result;
     }
 

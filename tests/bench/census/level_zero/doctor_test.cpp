@@ -1,5 +1,6 @@
 // What `fuselab doctor` says of counting through Level Zero: it must judge the loader that arms would get.
 #include "bench/system/capture.hpp"
+#include "tests/built_program.hpp"
 #include "tests/doubles/level_zero/loaders.hpp"
 
 #include <gmock/gmock.h>
@@ -11,8 +12,7 @@ namespace {
 class LevelZeroDoctor : public LoaderTest {
 protected:
     [[nodiscard]] std::string doctor(const char* format) const {
-        return capture({{program_folder() / "../../bin/fuselab", "doctor", "--format", format}, environment})
-            .output;
+        return capture({{built_program("fuselab"), "doctor", "--format", format}, environment}).output;
     }
 
     /// Null when counting is ready.

@@ -3,6 +3,7 @@
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/folders.hpp"
+#include "tests/built_program.hpp"
 
 #include <gmock/gmock.h>
 
@@ -38,7 +39,7 @@ protected:
     }
 
     [[nodiscard]] Captured explain(std::vector<std::string> arguments) const {
-        arguments.insert(arguments.begin(), {program_folder() / "../../bin/fuselab", "explain"});
+        arguments.insert(arguments.begin(), {built_program("fuselab"), "explain"});
         return capture({arguments, environment});
     }
 

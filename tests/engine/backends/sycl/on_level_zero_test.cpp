@@ -5,6 +5,7 @@
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
 #include "engine/synthetic/synthetic.hpp"
+#include "tests/built_program.hpp"
 #include "tests/doubles/level_zero/loaders.hpp"
 
 #include <gmock/gmock.h>
@@ -45,7 +46,7 @@ protected:
     [[nodiscard]] std::filesystem::path model() const { return folder_.path() / "model.gguf"; }
 
     [[nodiscard]] Arm engine_with(const std::string& fusions) const {
-        return {.command = {program_folder() / "../../bin/fuselab-engine-worker", "--fusions", fusions},
+        return {.command = {built_program("fuselab-engine-worker"), "--fusions", fusions},
                 .environment = environment};
     }
 
@@ -126,9 +127,8 @@ protected:
     }
 
     [[nodiscard]] Captured explain(const std::optional<std::string>& selector, const char* device) const {
-        Command command{
-            {program_folder() / "../../bin/fuselab", "explain", "-m", "synth:tiny:q4_0", "--format", "json"},
-            on_test_driver("system").value()};
+        Command command{{built_program("fuselab"), "explain", "-m", "synth:tiny:q4_0", "--format", "json"},
+                        on_test_driver("system").value()};
         command.environment.insert({{"ONEAPI_DEVICE_SELECTOR", selector},
                                     {"FUSELAB_CACHE", cache_.path()},
                                     {"CUDA_VISIBLE_DEVICES", ""}});
