@@ -58,12 +58,20 @@ constexpr ModelShape moe_30b = {.architecture = SyntheticArchitecture::qwen3moe,
                                 .experts_used = 8,
                                 .rope_base = 1000000};
 
+/// A quarter of its layers, so that two arms fit on a small card.
+constexpr ModelShape moe_8b = [] {
+    ModelShape shape = moe_30b;
+    shape.layers /= 4;
+    return shape;
+}();
+
 constexpr auto shapes = std::to_array<Named<ModelShape>>({
     {"tiny", {}},
     {"tiny-moe", tiny_moe},
     {"small", small},
     {"llama-1b", llama_1b},
     {"llama-8b", llama_8b},
+    {"moe-8b", moe_8b},
     {"moe-30b", moe_30b},
 });
 

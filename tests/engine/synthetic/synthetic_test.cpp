@@ -24,6 +24,7 @@ TEST(Synthetic, TheLargeShapesHaveTheirOriginalsParameters) {
     EXPECT_EQ(parameters("synth:llama-1b:f16"), 1'235'814'400 + 32);
     EXPECT_EQ(parameters("synth:llama-8b:f16"), 8'030'261'248 + 64);
     EXPECT_EQ(parameters("Synth:MoE-30B:Q4_K_M"), 30'532'122'624);
+    EXPECT_EQ(parameters("synth:moe-8b:q4_0"), 30'532'122'624 - 36 * std::int64_t{623'120'640}); // a layer
 }
 
 TEST(Synthetic, AWrongNameGetsTheNearestRightOne) {
