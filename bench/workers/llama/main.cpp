@@ -115,7 +115,9 @@ private:
         log_.emplace(request.value("verbose", false));
         start_backends(settings, module_folders_);
         model_.emplace(settings, *log_);
-        Json reply = describe(placement(settings, log_->buffers()));
+        const Placement placed = placement(settings, log_->buffers());
+        computes_on_cpu_ = placed.gpus.empty() || !model_->offloads_every_layer();
+        Json reply = describe(placed);
         reply["vocab"] = model_->vocab();
         reply["experts"] = model_->experts();
         return reply;
@@ -128,7 +130,9 @@ private:
         const int end = work.position + work.prompt + work.generate;
         Context& context =
             model().context(count(request, "context", model().settings().context, std::max(end, 1)));
-        model().threads().wake();
+        if (computes_on_cpu_) { // otherwise they would only spin beside the thread that feeds the GPU
+            model().threads().wake();
+        }
         return {{"seconds", context.time(work)}};
     }
 
@@ -163,6 +167,7 @@ private:
     std::vector<std::string> module_folders_;
     std::optional<Log> log_;
     std::optional<Model> model_;
+    bool computes_on_cpu_ = true;
 };
 
 const char* protocol_name(ErrorKind kind) {

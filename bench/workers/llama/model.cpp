@@ -51,6 +51,11 @@ int Model::experts() const {
         std::strtol(metadata(metadata("general.architecture") + ".expert_count").c_str(), nullptr, 10));
 }
 
+/// The output counts as one more layer.
+bool Model::offloads_every_layer() const {
+    return settings_.gpu_layers < 0 || settings_.gpu_layers > llama_model_n_layer(model_.get());
+}
+
 Tokens Model::tokenize(std::string_view text) const {
     const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
     if (llama_vocab_type(vocabulary) == LLAMA_VOCAB_TYPE_NONE) {

@@ -24,6 +24,7 @@ public:
     [[nodiscard]] const Threads& threads() const { return threads_; }
     [[nodiscard]] int vocab() const;
     [[nodiscard]] int experts() const; // 0 for a dense model
+    [[nodiscard]] bool offloads_every_layer() const;
     [[nodiscard]] Tokens tokenize(std::string_view text) const;
 
 private:
