@@ -42,9 +42,9 @@ std::vector<Assignment> in_working_order(std::span<const Assignment> assignments
     return ordered;
 }
 
-void apply_one(const Assignment& assignment) {
+void hand_over(const Assignment& assignment, const Apply& taker) {
     try {
-        assignment.option->apply(assignment.value);
+        taker(assignment.value);
     } catch (const Error& error) {
         throw error.within(assignment.origin);
     }
@@ -85,26 +85,31 @@ Spelling find_key(std::span<const Option> options, const std::string& key) {
 }
 
 std::vector<std::string> apply_all(std::span<const Assignment> profile, std::span<const Assignment> flags) {
+    std::vector<Assignment> counted = in_working_order(profile);
+    std::erase_if(counted, [&](const Assignment& assignment) {
+        return assignment.option->arity != Arity::additive &&
+               std::ranges::count(flags, assignment.option, &Assignment::option) > 0;
+    });
+    std::ranges::move(in_working_order(flags), std::back_inserter(counted));
+
     std::vector<std::string> settings;
-    const auto apply = [&](const Assignment& assignment) {
-        apply_one(assignment);
+    for (const Assignment& assignment : counted) {
+        hand_over(assignment, assignment.option->apply);
         settings.push_back(assignment.option->name + "=" + assignment.value);
-    };
-    for (const Assignment& assignment : in_working_order(profile)) {
-        const bool overridden = assignment.option->arity != Arity::additive &&
-                                std::ranges::count(flags, assignment.option, &Assignment::option) > 0;
-        if (!overridden) {
-            apply(assignment);
+    }
+    for (const Assignment& assignment : counted) {
+        if (assignment.option->confirm) {
+            hand_over(assignment, assignment.option->confirm);
         }
     }
-    std::ranges::for_each(in_working_order(flags), apply);
     return settings;
 }
 
 void apply_settings(std::span<const std::string> settings, std::span<const Option> options) {
     for (const std::string& setting : settings) {
         const std::string flag = "--" + std::string(setting_name(setting));
-        apply_one({find_flag(options, flag).option, setting.substr(setting.find('=') + 1), flag});
+        const Option* option = find_flag(options, flag).option;
+        hand_over({option, setting.substr(setting.find('=') + 1), flag}, option->apply);
     }
 }
 

@@ -31,6 +31,7 @@ struct Option {
     std::string implied;              // if set, what the flag means unless a number follows it
     bool takes_rules = false;         // "a=1,b=2", which a profile may write as a table
     bool goes_first = false;          // others add to what it sets, wherever they stand
+    Apply confirm;                    // if set, sees each value again once all options have been applied
 };
 
 using Options = std::vector<Option>;

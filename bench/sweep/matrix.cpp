@@ -120,15 +120,6 @@ void require_bearable_cell(const Matrix& matrix) {
     formats::require_at_most(clauses, 1000, "the sweep", "conditions to exclude by");
 }
 
-void check_exclusions(const Matrix& matrix) {
-    std::vector<std::string> keys;
-    std::ranges::transform(matrix.sweeps, std::back_inserter(keys),
-                           [](const auto& sweep) { return sweep.first; });
-    for (const Exclusion& exclusion : matrix.exclusions) {
-        require_known_keys(exclusion, keys);
-    }
-}
-
 bool is_excluded(const Matrix& matrix, const Cell& cell) {
     return std::ranges::any_of(matrix.exclusions,
                                [&](const Exclusion& exclusion) { return excludes(exclusion, cell); });
@@ -151,7 +142,6 @@ std::vector<std::string> Matrix::all_models() const {
 
 std::vector<Cell> cells_of(const Matrix& matrix, std::span<const Both<std::size_t>> pairs) {
     require_bearable_cell(matrix);
-    check_exclusions(matrix);
     const std::vector<Test> tests = tests_of(matrix);
     const std::vector<Settings> choices = settings_of(matrix);
     const std::vector<std::string> models = matrix.all_models();

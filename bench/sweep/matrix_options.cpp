@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <ranges>
 
 namespace fuselab::bench {
 namespace {
@@ -72,6 +73,24 @@ Option option_of(const SettingDefinition& setting, Matrix& matrix) {
             .aliases = setting.aliases};
 }
 
+/// Its keys are judged last, since one may be that of a later `--set`.
+Option exclude_option(Matrix& matrix) {
+    const auto add = [&matrix](const std::string& text) {
+        matrix.exclusions.push_back(parse_exclusion(text));
+    };
+    const auto confirm = [&matrix](const std::string& text) {
+        const auto keys = std::views::keys(matrix.sweeps);
+        require_known_keys(parse_exclusion(text), {keys.begin(), keys.end()});
+    };
+    return {.name = "exclude",
+            .value_name = "KEY=GLOB,...",
+            .help = "Leave out the cells that match all of these: model, test or a setting",
+            .apply = add,
+            .arity = Arity::additive,
+            .takes_rules = true,
+            .confirm = confirm};
+}
+
 } // namespace
 
 Options matrix_options(Matrix& matrix) {
@@ -94,13 +113,7 @@ Options matrix_options(Matrix& matrix) {
     }
     options.push_back(
         {"set", "KEY=VALUE", "A setting that only the arms know", add_free_setting(matrix), Arity::additive});
-    options.push_back(
-        {.name = "exclude",
-         .value_name = "KEY=GLOB,...",
-         .help = "Leave out the cells that match all of these: model, test or a setting",
-         .apply = [&matrix](const std::string& text) { matrix.exclusions.push_back(parse_exclusion(text)); },
-         .arity = Arity::additive,
-         .takes_rules = true});
+    options.push_back(exclude_option(matrix));
     return options;
 }
 

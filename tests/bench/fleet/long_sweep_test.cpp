@@ -26,8 +26,6 @@ TEST(Exclusions, TakeOutTheCellsThatMatchEveryClause) {
         .models = {"dir/Big.gguf"}, .controls = {"dense"}, .sweeps = {{"flash_attention", {true, false}}}};
     EXPECT_THAT(tests_left(matrix, {"Model = big*, test=pp*", "fa=0", "tensor_split=*"}),
                 ElementsAre("dir/Big.gguf tg128 on", "dense pp512 on", "dense tg128 on"));
-    EXPECT_THAT([&] { tests_left(matrix, {"ubatsh=1"}); },
-                testing::ThrowsMessage<Error>(HasSubstr("ubatch")));
     EXPECT_THAT([&] { tests_left(matrix, {"test=*"}); },
                 testing::ThrowsMessage<Error>(HasSubstr("leave no cell")));
     EXPECT_THROW(parse_exclusion("depth"), Error);

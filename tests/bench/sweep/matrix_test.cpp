@@ -1,3 +1,4 @@
+#include "bench/options/profile.hpp"
 #include "bench/sweep/matrix.hpp"
 #include "diagnostics/error.hpp"
 
@@ -45,6 +46,19 @@ TEST(Matrix, RangesAreLlamaBenchs) {
         EXPECT_THAT([&] { cells({{"-p", range}}); }, ThrowsMessage<Error>(HasSubstr("the range"))) << range;
     }
     EXPECT_THAT([] { cells({{"--exclude", "ub=1-4"}}); }, ThrowsMessage<Error>(HasSubstr("is a range")));
+}
+
+TEST(Matrix, AnUnknownKeyToExcludeByIsRefusedWithItsLine) {
+    const auto exclude_by = [](const std::string& key) {
+        Matrix matrix;
+        const Options options = matrix_options(matrix);
+        const std::vector<Assignment> flags{{find_flag(options, "--set").option, "lanes=1,2", "--set"}};
+        apply_all(parse_profile("prompt = 0\n[[exclude]]\n" + key + " = 1\n", "my.toml", options), flags);
+        return matrix.exclusions;
+    };
+    EXPECT_EQ(exclude_by("lanes").size(), 1);
+    EXPECT_THAT([&] { exclude_by("ubatsh"); },
+                ThrowsMessage<Error>(testing::AllOf(HasSubstr("my.toml:2"), HasSubstr("ubatch"))));
 }
 
 TEST(Matrix, AnEndlessSweepIsRefused) {
