@@ -29,16 +29,23 @@ std::optional<Trial> trial_of(const Run& run, const Cell& cell) {
     return std::nullopt;
 }
 
+/// A wide interval is lopsided, so half its width would misplace both ends.
+std::string margin_text(const Estimate& estimate) {
+    constexpr double widest_even_percent = 10;
+    if (!estimate.interval) {
+        return "";
+    }
+    const double half_width = (estimate.interval->high_percent - estimate.interval->low_percent) / 2;
+    return half_width <= widest_even_percent ? fmt::format(" ±{:.2f}", half_width)
+                                             : fmt::format(" ({})", interval_text(estimate));
+}
+
 Text worth(const Run& run, const Cell& cell) {
     Text text = cell_verdict(run, cell);
     if (cell.timed()) {
         const Estimate& estimate = cell.judgement->estimate();
-        const std::optional<Interval>& interval = estimate.interval;
-        text.content =
-            change_text(estimate.change_percent) +
-            (interval ? fmt::format(" ±{:.2f} ", (interval->high_percent - interval->low_percent) / 2)
-                      : " ") +
-            std::string(name_of(cell.judgement->verdict));
+        text.content = fmt::format("{}{} {}", change_text(estimate.change_percent), margin_text(estimate),
+                                   name_of(cell.judgement->verdict));
     }
     return text;
 }

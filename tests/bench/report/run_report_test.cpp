@@ -72,6 +72,11 @@ TEST(RunReport, AnAblationHasARowForEachFusion) {
     run.cells[1].why_not_timed = "no launch changes";
     EXPECT_THAT(screen_of(run), ContainsRegex("fusion +tg128 added to none +tg128 removed from all\n"
                                               " +glu +\\+25.00% ±0.75 faster +no launch changes\n"));
+
+    Judgement& judgement = *run.cells[0].judgement;
+    judgement.decided_by = Series::total;
+    judgement.total = {.change_percent = 25, .interval = Interval{-50, 212.5}};
+    EXPECT_THAT(screen_of(run), HasSubstr("+25.00% (-50.00 to +212.5)"));
 }
 
 TEST(RunReport, TheCommandLineSurvivesAShell) {
