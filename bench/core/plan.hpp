@@ -33,7 +33,6 @@ struct TimingPlan {
     int warm_ups = 1;
     int passes = 1;          // over the whole test
     int slices_per_pass = 1; // decoding is cut by position
-    bool settles = false;    // an untimed step follows each switch of process
 
     [[nodiscard]] int pairs() const { return passes * slices_per_pass; }
     bool operator==(const TimingPlan&) const = default;

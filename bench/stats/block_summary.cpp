@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <vector>
@@ -40,6 +41,21 @@ double median_absolute_deviation(std::span<const double> values, double median) 
     return median_of_sorted(deviations);
 }
 
+/// In ABBA order the second slice of each pair follows a switch of process, and pays for it. So the arms gain
+/// by turns, and left in, that swing would blunt both the trimming and the stall guard. The mean stays as it
+/// is.
+void remove_switch_cost(std::span<double> gains) {
+    std::array<std::vector<double>, 2> by_leader;
+    for (std::size_t i = 0; i < gains.size(); ++i) {
+        by_leader.at(i % 2).push_back(gains[i]);
+    }
+    std::ranges::for_each(by_leader, std::ranges::sort);
+    const double swing = (median_of_sorted(by_leader[0]) - median_of_sorted(by_leader[1])) / 2;
+    for (std::size_t i = 0; i < gains.size(); ++i) {
+        gains[i] -= i % 2 == 0 ? swing : -swing;
+    }
+}
+
 } // namespace
 
 BlockSummary summarize_block(std::span<const SlicePair> pairs) {
@@ -55,6 +71,9 @@ BlockSummary summarize_block(std::span<const SlicePair> pairs) {
         gains.push_back(std::log(pair.base) - std::log(pair.patch));
         sum.base += pair.base;
         sum.patch += pair.patch;
+    }
+    if (std::ssize(gains) >= fewest_pairs_to_trim) {
+        remove_switch_cost(gains);
     }
     std::ranges::sort(gains);
 

@@ -19,7 +19,7 @@ struct BlockSummary {
 /// With fewer pairs a block the stall guard misses too much, and only total time may be judged.
 inline constexpr int fewest_pairs_to_trim = 32;
 
-/// Throws when there is no pair, or when a time is not positive and finite.
+/// The pairs come in the order timed. Throws when there is none, or when a time is not positive and finite.
 BlockSummary summarize_block(std::span<const SlicePair> pairs);
 
 /// How many slice pairs repay the cost of restarting both arms: even, and at least `fewest_pairs_to_trim`.

@@ -71,8 +71,7 @@ std::optional<std::string> to_column(const std::optional<TimingPlan>& plan) {
                    {"series", name_of(plan->series)},
                    {"warm_ups", plan->warm_ups},
                    {"passes", plan->passes},
-                   {"slices_per_pass", plan->slices_per_pass},
-                   {"settles", plan->settles}});
+                   {"slices_per_pass", plan->slices_per_pass}});
 }
 
 void from_column(const std::string& text, std::vector<std::string>& words) {
@@ -109,11 +108,8 @@ void from_column(const std::string& text, std::optional<TimingPlan>& plan) {
     if (!text.empty()) {
         const Json json = Json::parse(text);
         plan = {named<Schedule>(json.at("schedule").get<std::string>(), "schedule"),
-                named<Series>(json.at("series").get<std::string>(), "series"),
-                json.at("warm_ups"),
-                json.at("passes"),
-                json.at("slices_per_pass"),
-                json.at("settles")};
+                named<Series>(json.at("series").get<std::string>(), "series"), json.at("warm_ups"),
+                json.at("passes"), json.at("slices_per_pass")};
     }
 }
 

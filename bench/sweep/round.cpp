@@ -100,13 +100,12 @@ private:
         // The arm that goes first warms up last. Otherwise it would have one more slice after a switch than
         // the other.
         for (int i = 0; i < plan.warm_ups && !cell.failed(); ++i) {
-            time_pair(sessions, cell, warm_up_for(slices.front()), other(first_), false);
+            time_pair(sessions, cell, warm_up_for(slices.front()), other(first_));
         }
         Block block{.first = first_};
         tenancy_.meter.start();
         for (std::size_t i = 0; i < slices.size() && !cell.failed(); ++i) {
-            block.slices.push_back(
-                time_pair(sessions, cell, slices[i], i % 2 == 0 ? first_ : other(first_), plan.settles));
+            block.slices.push_back(time_pair(sessions, cell, slices[i], i % 2 == 0 ? first_ : other(first_)));
             block.work += amount_of(slices[i]);
         }
         conditions_[index] = tenancy_.meter.stop();
@@ -116,18 +115,10 @@ private:
     }
 
     /// When the leader fails the other still runs: what fails on both arms is not the patch's fault.
-    static SlicePair time_pair(Sessions& sessions, Cell& cell, const Work& work, Side leader, bool settles) {
+    static SlicePair time_pair(Sessions& sessions, Cell& cell, const Work& work, Side leader) {
         SlicePair pair;
         for (const Side side : {leader, other(leader)}) {
-            Session& session = sessions[cell.arms[side]];
-            Outcome<double> seconds = 0.0;
-            if (settles && side != leader) {
-                seconds = session.time({{.generate = 1}, work.position, work.seed, work.context});
-            }
-            if (seconds) {
-                seconds = session.time(work);
-            }
-            if (seconds) {
+            if (const Outcome<double> seconds = sessions[cell.arms[side]].time(work)) {
                 pair[side] = *seconds;
             } else {
                 cell.failures[side] = seconds.failure();

@@ -49,13 +49,10 @@ TimingPlan whole_passes(TimingPlan plan, const Test& test, const Costs& costs) {
     return evened(plan);
 }
 
-TimingPlan trimmed(TimingPlan plan, const Test& test, const Costs& costs, int pairs) {
+TimingPlan trimmed(TimingPlan plan, const Test& test, int pairs) {
     plan.series = Series::trimmed;
     plan.slices_per_pass = most_slices_per_pass(test);
     plan.passes = divided_up(pairs, plan.slices_per_pass);
-    // Or the slow slice after each switch would hide small stalls from the guard. Prompts go without: a
-    // decoded token between two of them would make llama.cpp capture its graph anew.
-    plan.settles = costs.on_gpu && test.prompt == 0;
     return evened(plan);
 }
 
@@ -77,7 +74,7 @@ TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series
     }
     // Stalls are trimmed wherever 32 pairs are cheap: a prompt on a GPU has them too, from its host. Decoding
     // on a GPU is steady within a start, so there short blocks pay.
-    const TimingPlan shortest = trimmed(plan, test, costs, fewest_pairs_to_trim);
+    const TimingPlan shortest = trimmed(plan, test, fewest_pairs_to_trim);
     const bool is_steady = costs.on_gpu && test.generate > 0;
     if (series == Series::total || (!series && (is_steady || !is_affordable(shortest, costs)))) {
         return whole_passes(plan, test, costs);
@@ -86,7 +83,7 @@ TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series
     const int best_pairs =
         std::min(most_pairs, pairs_per_block(std::max(costs.restart_seconds, 1e-6), slice_seconds));
     const int worthwhile_pairs = test.generate == 0 ? passes_worth_a_restart(test, costs) : 0;
-    const TimingPlan best = trimmed(plan, test, costs, std::max(best_pairs, worthwhile_pairs));
+    const TimingPlan best = trimmed(plan, test, std::max(best_pairs, worthwhile_pairs));
     return is_affordable(best, costs) ? best : shortest;
 }
 

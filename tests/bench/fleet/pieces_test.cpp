@@ -52,7 +52,7 @@ TEST(Parcels, AllOfARunTravels) {
     run.id = 1;
     run.origin = {{"model=a b"}, "/here", {{"the model a b", "1 2"}}, {{"box:/lib", "33"}}};
     Cell& cell = run.cells[0];
-    cell.plan = {Schedule::launch, Series::trimmed, 2, 3, 4, true};
+    cell.plan = {Schedule::launch, Series::trimmed, 2, 3, 4};
     cell.is_control = cell.checked = true;
     cell.place = "ssh:box";
     cell.host = "box";

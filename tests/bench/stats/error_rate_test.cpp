@@ -26,6 +26,7 @@ struct Scenario {
     double tenth_slice_loss = 0; // the patch's extra time on every tenth slice
     int pairs = fewest_pairs_to_trim;
     double stall_chance = 0.02; // of any slice, on either arm, taking 5 to 50% longer
+    double switch_cost = 0;     // the extra time of each pair's second slice
 };
 
 class ScriptedMachine {
@@ -39,7 +40,7 @@ public:
         bool base_first = uniform_(random_) < 0.5;
         for (SlicePair& pair : pairs) {
             const double first = slice_seconds();
-            const double second = slice_seconds();
+            const double second = slice_seconds() * (1 + scenario_.switch_cost);
             const double loss = ++pairs_timed_ % 10 == 0 ? scenario_.tenth_slice_loss : 0;
             pair.base = (base_first ? first : second) * std::exp(base_offset);
             pair.patch = (base_first ? second : first) * std::exp(patch_offset) * (1 + loss);
@@ -114,6 +115,14 @@ TEST(ErrorRate, OnePercentIsFoundInEitherDirection) {
 
 TEST(ErrorRate, AGainThatStallsEatIsNotCalledFaster) {
     EXPECT_LT(simulate({.gain = 0.01, .tenth_slice_loss = 0.2}, guarded, 200)[Verdict::faster], 0.03);
+}
+
+TEST(ErrorRate, ACostlySwitchOfProcessChangesNothing) {
+    auto shares = simulate({.switch_cost = 0.01}, guarded, 1000);
+    EXPECT_LT(false_alarms(shares), 0.02);
+    EXPECT_GT(shares[Verdict::same], 0.95);
+    const Scenario eaten{.gain = 0.003, .tenth_slice_loss = 0.05, .switch_cost = 0.01};
+    EXPECT_LT(simulate(eaten, guarded, 200)[Verdict::faster], 0.03);
 }
 
 TEST(ErrorRate, OneColdFirstSampleIsNoGain) {

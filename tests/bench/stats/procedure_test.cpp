@@ -70,6 +70,36 @@ TEST(BlockSummary, AStallMovesTheTotalButNotTheTrimmedMean) {
     EXPECT_EQ(block.base_stalls, 0);
 }
 
+/// Equal arms in ABBA order, where a switch of process costs 1%.
+std::vector<SlicePair> switching_pairs() {
+    std::vector<SlicePair> pairs;
+    while (std::ssize(pairs) < fewest_pairs_to_trim) {
+        pairs.insert(pairs.end(), {{100, 101}, {101, 100}});
+    }
+    return pairs;
+}
+
+TEST(BlockSummary, TheCostOfASwitchHidesNoStallAndLeansOnNoMean) {
+    std::vector<SlicePair> pairs = switching_pairs();
+    for (const std::size_t stalled : {1, 11, 21}) {
+        pairs[stalled].patch *= 1.015;
+    }
+    const BlockSummary block = summarize_block(pairs);
+    EXPECT_NEAR(block.trimmed, 0, 1e-12);
+    EXPECT_EQ(block.patch_stalls, 3);
+    EXPECT_EQ(block.base_stalls, 0);
+}
+
+TEST(BlockSummary, ALossInStepWithTheSwitchesCountsInFull) {
+    for (const std::size_t period : {2, 4}) {
+        std::vector<SlicePair> pairs = switching_pairs();
+        for (std::size_t slow = 0; slow < pairs.size(); slow += period) {
+            pairs[slow].patch *= std::exp(0.08);
+        }
+        EXPECT_NEAR(summarize_block(pairs).trimmed, -0.08 / static_cast<double>(period), 1e-12);
+    }
+}
+
 TEST(BlockSummary, ImpossibleTimesAreErrors) {
     for (const double seconds : {0.0, -1.0, std::nan(""), std::numeric_limits<double>::infinity()}) {
         EXPECT_THROW(summarize_block(std::vector<SlicePair>{{1, seconds}}), Error);
