@@ -1,4 +1,4 @@
-// Records the conditions of a block from two readings, one before its first slice and one after its last.
+// Records the conditions of a block from two readings, one in its warm-up and one after its last slice.
 // Nothing polls in between, so no query ever runs beside timed work; the cards' counters cover that stretch.
 #pragma once
 

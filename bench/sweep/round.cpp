@@ -97,19 +97,22 @@ private:
         Cell& cell = run_.cells[index];
         const TimingPlan& plan = plan_of(index);
         const std::vector<Work> slices = next_slices(cell, plan);
-        // The arm that goes first warms up last. Otherwise it would have one more slice after a switch than
-        // the other.
-        for (int i = 0; i < plan.warm_ups && !cell.failed(); ++i) {
+        // Whatever precedes the first slice weighs on the leader alone. So the leader warms up last, which
+        // spares it a switch, and the cards are read before that: a reading slows an H100's next slice by 0.5
+        // ms.
+        for (int left = plan.warm_ups; left > 0 && !cell.failed(); --left) {
+            if (left == 1) {
+                tenancy_.meter.start();
+            }
             time_pair(sessions, cell, warm_up_for(slices.front()), other(first_));
         }
         Block block{.first = first_};
-        tenancy_.meter.start();
         for (std::size_t i = 0; i < slices.size() && !cell.failed(); ++i) {
             block.slices.push_back(time_pair(sessions, cell, slices[i], i % 2 == 0 ? first_ : other(first_)));
             block.work += amount_of(slices[i]);
         }
-        conditions_[index] = tenancy_.meter.stop();
         if (!cell.failed()) {
+            conditions_[index] = tenancy_.meter.stop();
             commit(index, std::move(block));
         }
     }

@@ -1,6 +1,7 @@
 #include "bench/devices/gate.hpp"
 #include "bench/devices/meter.hpp"
 #include "bench/system/process.hpp"
+#include "tests/bench/devices/scripted_device.hpp"
 
 #include <gmock/gmock.h>
 
@@ -14,20 +15,6 @@ using testing::Optional;
 
 constexpr int stranger = 5'000'001;
 constexpr int newcomer = 5'000'002;
-
-struct ScriptedDevice : Device {
-    [[nodiscard]] const DeviceIdentity& identity() const override { return who; }
-    Reading read() override {
-        ++readings;
-        return reading;
-    }
-    std::optional<std::vector<DeviceProcess>> processes() override { return listed; }
-
-    DeviceIdentity who{"GPU-1", "Card", "1.0"};
-    Reading reading;
-    std::vector<DeviceProcess> listed;
-    int readings = 0;
-};
 
 class GateTest : public testing::Test {
 protected:

@@ -1,3 +1,6 @@
+#include "bench/devices/pool.hpp"
+#include "bench/system/files.hpp"
+#include "tests/bench/devices/scripted_device.hpp"
 #include "tests/bench/sweep/scripted_rig.hpp"
 
 #include <gmock/gmock.h>
@@ -41,6 +44,34 @@ TEST(Schedule, FindsEachDirectionAndSavesEveryBlock) {
     EXPECT_TRUE(run.cells[6].judgement->below_delta);
     EXPECT_EQ(verdict_of(run), Verdict::slower);
     EXPECT_EQ(rig.blocks_saved, 8 * std::ssize(run.cells[0].blocks));
+}
+
+TEST(Schedule, AReadingOfTheCardSlowsNoTimedSlice) {
+    const auto card = std::make_shared<ScriptedDevice>();
+    int readings_felt = 0;
+    const ArmScript arm =
+        on_device("CUDA0", {[&](const Request& request) {
+                      const bool was_just_read =
+                          std::exchange(readings_felt, card->readings) != card->readings;
+                      return request.work.test.tokens() / 330.0 + (was_just_read ? 0.0005 : 0);
+                  }});
+    const Vendor vendor{.back_end = "CUDA", .devices = {card}, .visible = [&](const EnvironmentChanges&) {
+                            return Devices{card};
+                        }};
+    const ScratchFolder locks;
+    ScriptedRig scripted;
+    scripted.matrix.prompts = {0};
+    scripted.matrix.sweeps["devices"] = {std::string("CUDA0")};
+    bench::Run run = scripted.planned({arm, arm});
+    Rig rig = scripted.rig();
+    rig.pool = std::make_shared<DevicePool>(std::vector{vendor}, locks.path(), 0, [](const std::string&) {});
+    sweep(run, scripted.timing, scripted.census, rig);
+
+    ASSERT_FALSE(run.cells[0].blocks.empty());
+    for (const Block& block : run.cells[0].blocks) {
+        EXPECT_EQ(block.conditions.size(), 1U);
+        EXPECT_EQ(block.slices.front().base, block.slices.front().patch);
+    }
 }
 
 TEST(Schedule, PairsHaveEqualWorkInAbbaOrderOverWholePasses) {
