@@ -42,8 +42,7 @@ double median_absolute_deviation(std::span<const double> values, double median) 
 }
 
 /// In ABBA order the second slice of each pair follows a switch of process, and pays for it. So the arms gain
-/// by turns, and left in, that swing would blunt both the trimming and the stall guard. The mean stays as it
-/// is.
+/// by turns, and left in, that swing would blunt both the trimming and the stall guard. The mean is kept.
 void remove_switch_cost(std::span<double> gains) {
     std::array<std::vector<double>, 2> by_leader;
     for (std::size_t i = 0; i < gains.size(); ++i) {

@@ -98,8 +98,7 @@ private:
         const TimingPlan& plan = plan_of(index);
         const std::vector<Work> slices = next_slices(cell, plan);
         // Whatever precedes the first slice weighs on the leader alone. So the leader warms up last, which
-        // spares it a switch, and the cards are read before that: a reading slows an H100's next slice by 0.5
-        // ms.
+        // spares it a switch, and the cards are read before that, since a reading slows the next slice.
         for (int left = plan.warm_ups; left > 0 && !cell.failed(); --left) {
             if (left == 1) {
                 tenancy_.meter.start();
