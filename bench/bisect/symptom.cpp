@@ -60,8 +60,7 @@ Reading read_symptom(const Run& run, const LostSpeed& lost) {
         return {Mark::skipped, cell_verdict(run, cell).content};
     }
     const Estimate& estimate = cell.judgement->estimate();
-    const std::string evidence =
-        fmt::format("{} {} ({})", cell.test.name(), change_text(change_of(cell)), interval_text(estimate));
+    const std::string evidence = cell.test.name() + " " + estimate_text(estimate);
     const bool may_be_bad = !estimate.interval || estimate.interval->low_percent <= -lost.threshold_percent;
     if (cell.judgement->verdict == Verdict::inconclusive && may_be_bad) {
         return {Mark::skipped, evidence + ", inconclusive"};

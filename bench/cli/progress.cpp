@@ -23,8 +23,7 @@ std::string state_of(const Run& run, const Cell& cell) {
         return cell_verdict(run, cell).content;
     }
     const Estimate& estimate = cell.judgement->estimate();
-    return change_text(estimate.change_percent) +
-           (estimate.interval ? " (" + interval_text(estimate) + ")" : "");
+    return estimate.interval ? estimate_text(estimate) : change_text(estimate.change_percent);
 }
 
 } // namespace

@@ -1,6 +1,5 @@
 #include "bench/pages/history.hpp"
 
-#include "bench/pages/lead_table.hpp"
 #include "bench/pages/trend.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"

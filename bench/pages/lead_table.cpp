@@ -196,8 +196,4 @@ Paragraph lead_legend(std::span<const Showing> showings) {
               Tone::faint}}};
 }
 
-std::string estimate_text(const Estimate& estimate) {
-    return fmt::format("{} ({})", change_text(estimate.change_percent), interval_text(estimate));
-}
-
 } // namespace fuselab::bench

@@ -22,7 +22,4 @@ Table lead_table(std::span<const Showing> showings);
 /// How to read the table.
 Paragraph lead_legend(std::span<const Showing> showings);
 
-/// "+1.25% (+0.90 to +1.61)".
-std::string estimate_text(const Estimate& estimate);
-
 } // namespace fuselab::bench

@@ -1,8 +1,8 @@
 #include "bench/pages/plots.hpp"
 
-#include "bench/pages/lead_table.hpp"
 #include "bench/pages/svg.hpp"
 #include "bench/report/document.hpp"
+#include "bench/report/wording.hpp"
 
 #include <fmt/core.h>
 

@@ -30,21 +30,21 @@ std::optional<Trial> trial_of(const Run& run, const Cell& cell) {
 }
 
 /// A wide interval is lopsided, so half its width would misplace both ends.
-std::string margin_text(const Estimate& estimate) {
+std::string change_with_margin(const Estimate& estimate) {
     constexpr double widest_even_percent = 10;
     if (!estimate.interval) {
-        return "";
+        return change_text(estimate.change_percent);
     }
     const double half_width = (estimate.interval->high_percent - estimate.interval->low_percent) / 2;
-    return half_width <= widest_even_percent ? fmt::format(" ±{:.2f}", half_width)
-                                             : fmt::format(" ({})", interval_text(estimate));
+    return half_width <= widest_even_percent
+               ? fmt::format("{} ±{:.2f}", change_text(estimate.change_percent), half_width)
+               : estimate_text(estimate);
 }
 
 Text worth(const Run& run, const Cell& cell) {
     Text text = cell_verdict(run, cell);
     if (cell.timed()) {
-        const Estimate& estimate = cell.judgement->estimate();
-        text.content = fmt::format("{}{} {}", change_text(estimate.change_percent), margin_text(estimate),
+        text.content = fmt::format("{} {}", change_with_margin(cell.judgement->estimate()),
                                    name_of(cell.judgement->verdict));
     }
     return text;

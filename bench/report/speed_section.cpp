@@ -34,8 +34,8 @@ std::vector<Text> figures_of(const Cell& cell) {
 
 std::string series_text(const Cell& cell, Series series) {
     const Estimate& estimate = series == Series::total ? cell.judgement->total : *cell.judgement->trimmed;
-    return fmt::format("{} {} ({}){}", name_of(series), change_text(estimate.change_percent),
-                       interval_text(estimate), cell.judgement->decided_by == series ? " decided" : "");
+    return fmt::format("{} {}{}", name_of(series), estimate_text(estimate),
+                       cell.judgement->decided_by == series ? " decided" : "");
 }
 
 } // namespace

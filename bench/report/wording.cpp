@@ -56,6 +56,10 @@ std::string interval_text(const Estimate& estimate) {
            signed_percent(estimate.interval->high_percent);
 }
 
+std::string estimate_text(const Estimate& estimate) {
+    return fmt::format("{} ({})", change_text(estimate.change_percent), interval_text(estimate));
+}
+
 std::string figure_text(double figure, const Test& test) {
     constexpr std::array units{" s", " ms", " us", " ns"};
     std::size_t unit = 0;

@@ -16,6 +16,9 @@ std::string change_text(double percent);
 /// "+0.90 to +1.61", or "unbounded".
 std::string interval_text(const Estimate& estimate);
 
+/// "+1.25% (+0.90 to +1.61)".
+std::string estimate_text(const Estimate& estimate);
+
 /// A speed in tokens/s as a bare number, or seconds with a fitting prefix.
 std::string figure_text(double figure, const Test& test);
 
