@@ -2,6 +2,7 @@
 
 #include "diagnostics/overloaded.hpp"
 #include "engine/backends/cuda/command_list.hpp"
+#include "engine/backends/cuda/overlap.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/products.hpp"
 
@@ -63,25 +64,6 @@ bool goes_straight_to_host(const Graph& graph, TensorId output) {
     return from_mat_vec && std::ranges::none_of(graph.tensors, [&](const Tensor& tensor) {
                return tensor.view && tensor.view->source == output;
            });
-}
-
-/// Attention fetches the cache's older rows early, so it must not overlap with a node that may be writing
-/// them.
-bool history_written_earlier(const Graph& graph, const Node& node, const Attention& attention) {
-    const auto touches = [&](TensorId cache, TensorId position) {
-        return (cache == attention.cache.keys || cache == attention.cache.values) &&
-               position != attention.position;
-    };
-    return std::any_of(graph.nodes.data(), &node, [&](const Node& earlier) {
-        return std::visit(
-            Overloaded{
-                [&](const Store& op) { return touches(op.cache, op.position); },
-                [&](const RopeStore& op) { return touches(op.cache.keys, op.projections.rotation.position); },
-                [&](const Attention& op) { return touches(op.cache.keys, op.position); },
-                [](const auto&) { return false; },
-            },
-            earlier.op);
-    });
 }
 
 class CudaProgram final : public Program {
@@ -154,13 +136,16 @@ private:
     }
 
     void record_node(const Graph& graph, const Addresses& addresses, const Node& node) {
-        if (const auto* attention = std::get_if<Attention>(&node.op);
-            attention != nullptr && history_written_earlier(graph, node, *attention)) {
+        if (must_start_late(graph, node)) {
             commands_.settle(node.device);
         }
         const Queue& queue = machine_.queues()[node.device];
-        const Site site{graph, addresses, queue.card, addresses.workspaces[node.device],
-                        reinterpret_cast<int*>(queue.arrivals.get())};
+        const Site site{graph,
+                        addresses,
+                        queue.card,
+                        addresses.workspaces[node.device],
+                        reinterpret_cast<int*>(queue.arrivals.get()),
+                        overlap_of(graph, node)};
         std::visit(Overloaded{
                        [&](const Copy& copy) { record_copy(graph, addresses, copy); },
                        [&](const auto& op) {

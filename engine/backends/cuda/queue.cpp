@@ -24,6 +24,15 @@ std::string readable_name(const char* mangled) {
     return name.substr(0, name.rfind('('));
 }
 
+double peak_bytes_per_second(int ordinal) {
+    int kilohertz = 0;
+    int bus_bits = 0;
+    check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, ordinal), "describe a card");
+    check(cudaDeviceGetAttribute(&bus_bits, cudaDevAttrGlobalMemoryBusWidth, ordinal), "describe a card");
+    constexpr double transfers_per_cycle = 2;
+    return transfers_per_cycle * kilohertz * 1000 * bus_bits / 8;
+}
+
 } // namespace
 
 std::pair<Queue, Device> open_queue(int ordinal) {
@@ -37,7 +46,8 @@ std::pair<Queue, Device> open_queue(int ordinal) {
                                 properties.minor),
                     "use --device CPU");
     }
-    const Card card{properties.multiProcessorCount, properties.sharedMemPerBlockOptin};
+    const Card card{properties.multiProcessorCount, properties.sharedMemPerBlockOptin,
+                    peak_bytes_per_second(ordinal)};
     Queue queue{ordinal, card, make_stream(), allocate_zeroed(arrival_counters * sizeof(int))};
     std::size_t free_bytes = 0;
     std::size_t total_bytes = 0;

@@ -24,6 +24,14 @@ inline constexpr int arrival_counters = 256;
 struct Card {
     int multiprocessors = 0;
     std::size_t shared_bytes_per_block = 0;
+    double bytes_per_second = 0; // its memory's peak
+};
+
+/// What a quantized mat-vec may fetch ahead of time, beside its own weights.
+struct Overlap {
+    /// An earlier one has the same experts, and lets no kernel start until they are chosen.
+    bool experts_are_known = false;
+    const MatMul* next_mat_vec = nullptr; // on this device, unless it has experts
 };
 
 /// Where a node runs.
@@ -33,6 +41,7 @@ struct Site {
     Card card;
     std::byte* workspace = nullptr;
     int* arrivals = nullptr;
+    Overlap overlap;
 
     template <class Value = float>
     [[nodiscard]] Value* at(std::optional<TensorId> id) const {

@@ -18,6 +18,8 @@ Matrix matrix_of(const Site& site, const Product& product) {
             .type = weights.type};
 }
 
+} // namespace
+
 Products arguments_of(const Site& site, const MatMul& op) {
     const std::vector<Product> list = products_of(op);
     Products products{.width = site.width(op.input),
@@ -33,8 +35,6 @@ Products arguments_of(const Site& site, const MatMul& op) {
     }
     return products;
 }
-
-} // namespace
 
 Launches lower(const Site& site, const MatMul& op) {
     const Products products = arguments_of(site, op);

@@ -83,6 +83,8 @@ auto with_epilogue(const Products& products, const MatMul& op, Action&& action) 
     return action.template operator()<Plain>();
 }
 
+Products arguments_of(const Site& site, const MatMul& op);
+
 Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& products);
 Launch float_mat_vec(const MatMul& op, const Products& products);
 Launches tensor_core_product(const Site& site, const MatMul& op, const Products& products);

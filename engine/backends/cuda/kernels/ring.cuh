@@ -31,7 +31,9 @@ class Ring {
 public:
     /// Called by the whole block, which it synchronises.
     __device__ Ring(RingBarriers& barriers, std::byte* memory, RingShape shape, int consumer_warps)
-        : barriers_(barriers), memory_(memory), shape_(shape) {
+        : barriers_(*kept_shared(&barriers)),
+          memory_(kept_shared(memory)),
+          shape_{kept(shape.slots), kept(shape.slot_bytes)} {
         if (threadIdx.x == 0) {
 #pragma unroll 1
             for (int slot = 0; slot < shape.slots; ++slot) {
@@ -88,6 +90,18 @@ public:
 
     __device__ void publish() { pass(barriers_.filled[slot_]); }
 
+    /// Waits until fewer than `slots` of those published are still on their way. At most the ring's length.
+    __device__ void await_fewer_in_flight(int slots) const {
+        const Place place = published(slots);
+        await(barriers_.filled[place.slot], place.lap);
+    }
+
+    /// Whether the consumers are done with all that was published.
+    __device__ bool is_drained() const {
+        const Place place = published(1);
+        return __any_sync(whole_warp, has_finished(barriers_.emptied[place.slot], place.lap));
+    }
+
     // Each consumer warp: front, then pop, for every slot that is published.
 
     __device__ const std::byte* front() const {
@@ -98,25 +112,46 @@ public:
     __device__ void pop() { pass(barriers_.emptied[slot_]); }
 
 private:
+    struct Place {
+        int slot;
+        std::uint32_t lap;
+    };
+
+    __device__ Place published(int turns_ago) const {
+        return turns_ago <= slot_ ? Place{slot_ - turns_ago, lap_}
+                                  : Place{slot_ - turns_ago + shape_.slots, lap_ ^ 1U};
+    }
+
+    __device__ static bool has_finished(std::uint64_t& barrier, std::uint32_t lap) {
+        std::uint32_t done = 0;
+        asm volatile("{ .reg .pred done;\n"
+                     "mbarrier.test_wait.parity.shared.b64 done, [%1], %2;\n"
+                     "selp.b32 %0, 1, 0, done; }"
+                     : "=r"(done)
+                     : "r"(shared_address(&barrier)), "r"(lap)
+                     : "memory");
+        return done != 0;
+    }
+
     __device__ static void initialise(std::uint64_t& barrier, int arrivals) {
         asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(shared_address(&barrier)), "r"(arrivals)
                      : "memory");
     }
 
     __device__ static void await(std::uint64_t& barrier, std::uint32_t lap) {
-        std::uint32_t done = 0;
-        do {
-            asm volatile("{ .reg .pred done;\n"
 #if __CUDA_ARCH__ >= 900
+        for (std::uint32_t done = 0; done == 0;) { // this form sleeps between its tries
+            asm volatile("{ .reg .pred done;\n"
                          "mbarrier.try_wait.parity.shared.b64 done, [%1], %2;\n"
-#else
-                         "mbarrier.test_wait.parity.shared.b64 done, [%1], %2;\n"
-#endif
                          "selp.b32 %0, 1, 0, done; }"
                          : "=r"(done)
                          : "r"(shared_address(&barrier)), "r"(lap)
                          : "memory");
-        } while (done == 0);
+        }
+#else
+        while (!has_finished(barrier, lap)) {
+        }
+#endif
     }
 
     __device__ void pass(std::uint64_t& barrier) {

@@ -3,6 +3,7 @@
 
 #include <cuda_fp16.h>
 
+#include <concepts>
 #include <cstdint>
 
 namespace fuselab::engine::cuda {
@@ -17,6 +18,25 @@ __device__ inline int lane_index() {
 /// Read through a shuffle, so that the compiler knows it to be the same in every lane.
 __device__ inline int warp_index() {
     return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warp_threads, 0);
+}
+
+/// Makes the compiler work a value out here and keep it. Left alone, it works cheap values out again wherever
+/// they are used, and a few warps with nothing else to do wait for that. Called by a whole warp.
+template <std::integral Integer>
+__device__ Integer kept(Integer value) {
+    return __shfl_sync(whole_warp, value, lane_index());
+}
+
+template <class Value>
+__device__ Value* kept(Value* pointer) {
+    return reinterpret_cast<Value*>(kept(reinterpret_cast<std::uintptr_t>(pointer)));
+}
+
+/// The result is still known to point into shared memory.
+template <class Value>
+__device__ Value* kept_shared(Value* pointer) {
+    const auto address = kept(static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer)));
+    return static_cast<Value*>(__cvta_shared_to_generic(address));
 }
 
 /// Over each aligned run of `Lanes` lanes.
@@ -50,7 +70,7 @@ __device__ inline float block_sum(float value, float* partials) {
 }
 
 // Programmatic dependent launch. A kernel may start while earlier ones still run. Until `await_predecessors`
-// it may read only what no kernel of this evaluation writes, and write nothing. Every kernel awaits, so that
+// it may read only what no running kernel can be writing, and write nothing. Every kernel awaits, so that
 // the end of one implies the end of all before it.
 
 __device__ inline void admit_successor() {
