@@ -12,7 +12,7 @@ namespace fuselab::bench {
 using SlicePair = Both<double>;
 
 struct Block {
-    Side first = Side::base;            // who started and ran first, by a coin
+    Side first = Side::base;            // who started and ran first
     std::vector<SlicePair> slices;      // in the order timed
     double work = 0;                    // what each arm did in all its slices, in tokens or runs
     std::vector<Conditions> conditions; // of each card that could be read

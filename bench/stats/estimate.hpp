@@ -21,6 +21,10 @@ bool too_steady(std::span<const double> log_ratios);
 /// the true mean is at most `level`, however often one looks. The series must not be empty.
 Estimate sequential_estimate(std::span<const double> log_ratios, double level);
 
+/// The same for the point midway between the means of two series, whose difference is thus no noise (Lindon
+/// and others, arXiv:2210.08589). It costs one degree of freedom. Neither series may be empty.
+Estimate sequential_midpoint(std::span<const double> one, std::span<const double> other, double level);
+
 /// Student's t interval, valid only when the number of values was fixed beforehand.
 Estimate fixed_size_estimate(std::span<const double> log_ratios, double level);
 

@@ -4,14 +4,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace fuselab::bench {
 namespace {
 
-/// Either series may end up deciding, so the two share the cell's error rate.
-constexpr double trimmed_share = 0.8;
-constexpr double guard_share = 0.2;
+/// Where either of two intervals may end up deciding, they share the cell's error rate.
+constexpr double usual_share = 0.8;
+constexpr double reserve_share = 0.2;
 
 void require(bool holds, const char* rule) {
     if (!holds) {
@@ -38,9 +40,9 @@ Verdict cell_verdict(const Estimate& estimate, double delta_percent) {
     return clears_delta(estimate, delta_percent) ? Verdict::same : Verdict::inconclusive;
 }
 
-bool narrower_than(const Estimate& estimate, double half_width_percent) {
-    return estimate.interval &&
-           estimate.interval->high_percent - estimate.interval->low_percent <= 2 * half_width_percent;
+double half_width_percent(const Estimate& estimate) {
+    return estimate.interval ? (estimate.interval->high_percent - estimate.interval->low_percent) / 2
+                             : std::numeric_limits<double>::infinity();
 }
 
 } // namespace
@@ -54,7 +56,7 @@ StoppingRule::StoppingRule(const Criteria& criteria) : criteria_(criteria) {
     require(criteria.max_blocks.value_or(1) > 0, "a cell needs at least one block");
 }
 
-void StoppingRule::add(const BlockSummary& block) {
+void StoppingRule::add(const BlockSummary& block, Side first) {
     if (criteria_.series == Series::trimmed && block.pairs < fewest_pairs_to_trim) {
         throw Error(ErrorKind::internal,
                     fmt::format("a trimmed mean of {} slice pairs can hide stalls", block.pairs),
@@ -62,6 +64,7 @@ void StoppingRule::add(const BlockSummary& block) {
     }
     trimmed_.push_back(block.trimmed);
     total_.push_back(block.total);
+    total_by_first_[first].push_back(block.total);
     patch_stalls_ += block.patch_stalls;
     base_stalls_ += block.base_stalls;
 }
@@ -73,10 +76,10 @@ Judgement StoppingRule::judgement() const {
     }
     const double level = criteria_.alpha / criteria_.planned_cells;
     if (criteria_.series == Series::total) {
-        judgement.total = sequential_estimate(total_, level);
+        judgement.total = estimate_of_total_alone(level);
     } else {
-        judgement.total = sequential_estimate(total_, guard_share * level);
-        judgement.trimmed = sequential_estimate(trimmed_, trimmed_share * level);
+        judgement.total = sequential_estimate(total_, reserve_share * level);
+        judgement.trimmed = sequential_estimate(trimmed_, usual_share * level);
         judgement.decided_by =
             one_arm_stalls_more(patch_stalls_, base_stalls_) ? Series::total : Series::trimmed;
     }
@@ -89,12 +92,28 @@ Judgement StoppingRule::judgement() const {
     return judgement;
 }
 
+/// On some hosts the arm that goes first is steadily faster, or slower, for the life of its process. Allowing
+/// for that costs a little where it is absent, so only a run that asks for precision does.
+Estimate StoppingRule::estimate_of_total_alone(double level) const {
+    if (!criteria_.precision_percent) {
+        return sequential_estimate(total_, level);
+    }
+    const Estimate plain = sequential_estimate(total_, usual_share * level);
+    const auto& [base_first, patch_first] = total_by_first_;
+    if (base_first.empty() || patch_first.empty()) {
+        return plain;
+    }
+    const Estimate balanced = sequential_midpoint(base_first, patch_first, reserve_share * level);
+    return std::ranges::min(plain, balanced, {}, half_width_percent);
+}
+
 bool StoppingRule::enough(const Judgement& judgement) const {
     const auto blocks = std::ssize(total_);
     if (criteria_.max_blocks && blocks >= *criteria_.max_blocks) {
         return true;
     }
-    if (criteria_.precision_percent && !narrower_than(judgement.estimate(), *criteria_.precision_percent)) {
+    if (criteria_.precision_percent &&
+        half_width_percent(judgement.estimate()) > *criteria_.precision_percent) {
         return false;
     }
     return clears_delta(judgement.estimate(), criteria_.delta_percent) ||
@@ -104,7 +123,7 @@ bool StoppingRule::enough(const Judgement& judgement) const {
 Judgement judge(std::span<const Block> blocks, const Criteria& criteria) {
     StoppingRule rule(criteria);
     for (const Block& block : blocks) {
-        rule.add(summarize_block(block.slices));
+        rule.add(summarize_block(block.slices), block.first);
     }
     return rule.judgement();
 }

@@ -27,17 +27,20 @@ public:
     /// Throws when a criterion is out of its range.
     explicit StoppingRule(const Criteria& criteria);
 
-    void add(const BlockSummary& block);
+    /// `first` is the arm that led the block.
+    void add(const BlockSummary& block, Side first = Side::base);
 
     /// The cell's result if it stopped now. Before the first block its estimates mean nothing.
     [[nodiscard]] Judgement judgement() const;
 
 private:
+    [[nodiscard]] Estimate estimate_of_total_alone(double level) const;
     [[nodiscard]] bool enough(const Judgement& judgement) const;
 
     Criteria criteria_;
     std::vector<double> trimmed_;
     std::vector<double> total_;
+    Both<std::vector<double>> total_by_first_;
     int patch_stalls_ = 0;
     int base_stalls_ = 0;
 };

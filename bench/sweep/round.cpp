@@ -1,5 +1,6 @@
 #include "bench/sweep/round.hpp"
 
+#include "bench/stats/order.hpp"
 #include "bench/stats/stopping_rule.hpp"
 #include "bench/sweep/occupation.hpp"
 
@@ -12,6 +13,16 @@ double amount_of(const Work& work) {
     return std::max(work.test.tokens(), 1);
 }
 
+Both<int> blocks_led(const Run& run, std::span<const std::size_t> cells) {
+    Both<int> led{};
+    for (const std::size_t index : cells) {
+        for (const Block& block : run.cells[index].blocks) {
+            ++led[block.first];
+        }
+    }
+    return led;
+}
+
 class Round {
 public:
     Round(Run& run, Group& group, std::span<const std::size_t> cells, const TimingOptions& timing,
@@ -22,7 +33,7 @@ public:
           timing_(timing),
           ceiling_seconds_(ceiling_seconds),
           rig_(rig),
-          first_(rig.coin() ? Side::patch : Side::base),
+          first_(next_leader(blocks_led(run, cells), rig.coin)),
           tenancy_(occupy(run, cells, rig)) {}
 
     void resident() {

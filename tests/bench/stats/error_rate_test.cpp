@@ -1,4 +1,5 @@
 // The whole procedure on seeded, scripted timings: false alarms stay rare and real effects are found.
+#include "bench/stats/order.hpp"
 #include "bench/stats/stopping_rule.hpp"
 
 #include <gtest/gtest.h>
@@ -27,27 +28,33 @@ struct Scenario {
     int pairs = fewest_pairs_to_trim;
     double stall_chance = 0.02; // of any slice, on either arm, taking 5 to 50% longer
     double switch_cost = 0;     // the extra time of each pair's second slice
+    double leader_gain = 0;     // of the arm that goes first, throughout its block
 };
 
 class ScriptedMachine {
 public:
     explicit ScriptedMachine(const Scenario& scenario) : scenario_(scenario) {}
 
-    BlockSummary block() {
+    void add_block_to(StoppingRule& rule) {
         const double base_offset = scenario_.noise.offset * normal_(random_);
         const double patch_offset = scenario_.noise.offset * normal_(random_) - scenario_.gain;
         std::vector<SlicePair> pairs(scenario_.pairs);
-        bool base_first = uniform_(random_) < 0.5;
+        const Side leader = next_leader(blocks_led_, [&] { return uniform_(random_) < 0.5; });
+        ++blocks_led_[leader];
+        bool base_first = leader == Side::base;
         for (SlicePair& pair : pairs) {
             const double first = slice_seconds();
             const double second = slice_seconds() * (1 + scenario_.switch_cost);
             const double loss = ++pairs_timed_ % 10 == 0 ? scenario_.tenth_slice_loss : 0;
             pair.base = (base_first ? first : second) * std::exp(base_offset);
             pair.patch = (base_first ? second : first) * std::exp(patch_offset) * (1 + loss);
+            pair[leader] *= std::exp(-scenario_.leader_gain);
             base_first = !base_first;
         }
-        return summarize_block(pairs);
+        rule.add(summarize_block(pairs), leader);
     }
+
+    void begin_run() { blocks_led_ = {}; }
 
 private:
     double slice_seconds() {
@@ -61,6 +68,7 @@ private:
     std::mt19937_64 random_{1};
     std::normal_distribution<double> normal_;
     std::uniform_real_distribution<double> uniform_;
+    Both<int> blocks_led_{};
     double drift_ = 0;
     long pairs_timed_ = 0;
 };
@@ -71,8 +79,9 @@ std::map<Verdict, double> simulate(const Scenario& scenario, const Criteria& cri
     std::map<Verdict, double> shares;
     for (int run = 0; run < runs; ++run) {
         StoppingRule rule(criteria);
+        machine.begin_run();
         while (!rule.judgement().settled) {
-            rule.add(machine.block());
+            machine.add_block_to(rule);
         }
         shares[rule.judgement().verdict] += 1.0 / runs;
     }
@@ -101,6 +110,32 @@ TEST(ErrorRate, IdenticalArmsInShortBlocksJudgedOnTotalTime) {
     EXPECT_LT(false_alarms(simulate({.pairs = 2}, {}, 1000)), guarded.alpha);
     EXPECT_LT(false_alarms(simulate({.pairs = 2, .stall_chance = 0}, {.precision_percent = 0.1}, 200)),
               guarded.alpha);
+}
+
+/// Decoding on a GPU, whose noise is nearly all in the offset of each process.
+constexpr Scenario decoding(double leader_gain, double gain = 0) {
+    return {.noise = {.offset = 0.0006, .slice = 0.0005, .drift = 0.001},
+            .gain = gain,
+            .pairs = 2,
+            .stall_chance = 0,
+            .leader_gain = leader_gain};
+}
+
+TEST(ErrorRate, ALeadersAdvantageIsNoVerdict) {
+    for (const double leader_gain : {0.0, 0.001, 0.003, -0.012}) {
+        EXPECT_LT(false_alarms(simulate(decoding(leader_gain), {}, 1000)), guarded.alpha);
+        EXPECT_LT(false_alarms(simulate(decoding(leader_gain), {.precision_percent = 0.1}, 1000)),
+                  guarded.alpha);
+    }
+}
+
+TEST(ErrorRate, ALeadersAdvantageIsNoVerdictOnTrimmedBlocksEither) {
+    EXPECT_LT(false_alarms(simulate({.leader_gain = 0.02}, guarded, 500)), guarded.alpha);
+}
+
+TEST(ErrorRate, ALeadersAdvantageHidesNoSmallLossFromAPreciseRun) {
+    constexpr Criteria precise{.delta_percent = 0.1, .precision_percent = 0.1, .max_blocks = 30};
+    EXPECT_GT(simulate(decoding(-0.012, -0.003), precise, 200)[Verdict::slower], 0.97);
 }
 
 TEST(ErrorRate, AMatrixSharesOneBudget) {
@@ -133,7 +168,7 @@ TEST(ErrorRate, OneColdFirstSampleIsNoGain) {
         StoppingRule rule({.series = series});
         rule.add(summarize_block(cold));
         while (!rule.judgement().settled) {
-            rule.add(machine.block());
+            machine.add_block_to(rule);
             EXPECT_NE(rule.judgement().verdict, Verdict::faster);
         }
     }

@@ -45,6 +45,15 @@ TEST(Estimate, FixedSizeIntervalsOfThreePairs) {
     EXPECT_EQ(judged(pp).verdict, Verdict::inconclusive);
 }
 
+TEST(Estimate, AMidpointWeighsUnequalSeriesAlike) {
+    const std::vector one{0.004, 0.005, 0.003, 0.004, 0.004};
+    const std::vector other{-0.001, -0.003, -0.002};
+    expect_estimate(sequential_midpoint(one, other, 0.01), 0.1001, -0.0837, 0.2842);
+    EXPECT_FALSE(sequential_midpoint(std::vector{0.1}, other, 0.01).interval);
+    EXPECT_FALSE(sequential_midpoint(std::vector{0.1}, std::vector{0.2}, 0.01).interval);
+    EXPECT_THROW(sequential_midpoint(one, {}, 0.01), Error);
+}
+
 TEST(Estimate, SequenceMultipliers) {
     EXPECT_NEAR(sequence_multiplier(4, 0.04), 8.2566, last_digit);
     EXPECT_NEAR(sequence_multiplier(5, 0.04), 5.7596, last_digit);
@@ -181,6 +190,20 @@ TEST(StoppingRule, JudgesStoredBlocks) {
     const Judgement judgement = judge(blocks, {});
     EXPECT_EQ(judgement.verdict, Verdict::faster);
     EXPECT_NEAR(judgement.estimate().change_percent, 100, last_digit);
+}
+
+TEST(StoppingRule, PrecisionAllowsForALeadersAdvantage) {
+    std::vector<Block> blocks;
+    for (const double noise : alternating(0, 0.0002, 12)) {
+        const Side first = blocks.size() % 3 == 0 ? Side::patch : Side::base;
+        const double advantage = first == Side::patch ? 0.01 : -0.01;
+        blocks.push_back({.first = first, .slices = {{std::exp(0.003 + advantage + noise), 1}}});
+    }
+    const Judgement judgement = judge(blocks, {.precision_percent = 0.1});
+    EXPECT_NEAR(judgement.estimate().change_percent, percent_of_log(0.003), last_digit);
+    EXPECT_EQ(judgement.verdict, Verdict::faster);
+    EXPECT_TRUE(judgement.settled);
+    EXPECT_EQ(judge(blocks, {}).verdict, Verdict::inconclusive);
 }
 
 TEST(StoppingRule, RefusesWhatWouldVoidItsGuarantee) {

@@ -100,17 +100,19 @@ TEST(Schedule, PairsHaveEqualWorkInAbbaOrderOverWholePasses) {
     EXPECT_EQ(position, 1000);
 }
 
-TEST(Schedule, CellsShareRestartsAndACoinPicksTheLeader) {
+TEST(Schedule, CellsShareRestartsAndEachArmLeadsOneOfEveryTwoRounds) {
     ScriptedRig rig;
     rig.timing.precision_percent = 1e-9;
     rig.timing.max_blocks = 12;
     const auto run = rig.run({at_speed(1000), at_speed(1000)});
     EXPECT_EQ(rig.starts["arm0"], 1 + 12);
-    std::set<Side> leaders;
-    for (const Block& block : run.cells[1].blocks) {
-        leaders.insert(block.first);
+    const std::vector<Block>& blocks = run.cells[1].blocks;
+    std::set<Side> tossed;
+    for (std::size_t i = 0; i < blocks.size(); i += 2) {
+        tossed.insert(blocks[i].first);
+        EXPECT_EQ(blocks.at(i + 1).first, other(blocks[i].first));
     }
-    EXPECT_EQ(leaders.size(), 2U);
+    EXPECT_EQ(tossed.size(), 2U);
 }
 
 TEST(Schedule, PatchesShareTheirBasesStartsWhenThereIsRoom) {
