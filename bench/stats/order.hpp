@@ -5,10 +5,15 @@
 #include "bench/core/block.hpp"
 
 #include <functional>
+#include <span>
 
 namespace fuselab::bench {
 
 /// The arm that has led fewer blocks. When they are level, the coin chooses.
 Side next_leader(Both<int> blocks_led, const std::function<bool()>& coin);
+
+/// Whether the total change of every block that one arm led lies above that of every block that the other
+/// led.
+bool leader_shows(std::span<const Block> blocks);
 
 } // namespace fuselab::bench

@@ -2,6 +2,7 @@
 
 #include "bench/core/conditions_summary.hpp"
 #include "bench/core/differences.hpp"
+#include "bench/stats/order.hpp"
 #include "bench/sweep/proof.hpp"
 
 #include <fmt/format.h>
@@ -117,6 +118,9 @@ std::vector<std::string> warnings_about(const Run& run) {
     const auto undecided = [](const Cell& cell) {
         return cell.timed() && cell.judgement->verdict == Verdict::inconclusive;
     };
+    const auto blurred_by_order = [&](const Cell& cell) {
+        return undecided(cell) && !cell.judgement->trimmed && leader_shows(cell.blocks);
+    };
     add_for_cells(warnings, run, fell_back,
                   "no GPU was used, so these are CPU figures; check that the GPU back end starts");
     add_for_cells(warnings, run, too_steady,
@@ -124,6 +128,8 @@ std::vector<std::string> warnings_about(const Run& run) {
     add_for_cells(warnings, run, stalled, "one arm stalls more often than the other, so total time decided");
     add_for_cells(warnings, run, undecided,
                   "undecided; allow more with --max-blocks or --time, or widen --delta");
+    add_for_cells(warnings, run, blurred_by_order,
+                  "an arm's speed depends on whether it goes first; a run with --precision allows for that");
     add_for_cells(warnings, run, was_throttled,
                   "the card throttled, so one arm's heat may have slowed the other; every round counts; "
                   "confirm with --schedule launch");

@@ -13,6 +13,7 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::HasSubstr;
+using ::testing::Not;
 using ::testing::StartsWith;
 
 double change_of(const Cell& cell) {
@@ -113,6 +114,34 @@ TEST(Schedule, CellsShareRestartsAndEachArmLeadsOneOfEveryTwoRounds) {
         EXPECT_EQ(blocks.at(i + 1).first, other(blocks[i].first));
     }
     EXPECT_EQ(tossed.size(), 2U);
+}
+
+/// Identical arms, on a host that slows whichever of them starts first by 2%.
+Run run_where_leading_costs(std::optional<double> precision_percent) {
+    const auto arm = [](bool& leads) {
+        return ArmScript{[&leads](const Request& request) {
+                             return request.work.test.tokens() * (leads ? 1.02e-3 : 1e-3);
+                         },
+                         [&leads](int others) {
+                             leads = others == 0;
+                             return Properties{};
+                         }};
+    };
+    ScriptedRig rig;
+    rig.timing.series = Series::total;
+    rig.timing.precision_percent = precision_percent;
+    Both<bool> leads{};
+    return rig.run({arm(leads.base), arm(leads.patch)});
+}
+
+TEST(Schedule, ALeadersHandicapIsNamedAndPrecisionTakesItOut) {
+    const auto usual = run_where_leading_costs(std::nullopt);
+    EXPECT_EQ(usual.cells[0].judgement->verdict, Verdict::inconclusive);
+    EXPECT_THAT(usual.warnings, Contains(HasSubstr("whether it goes first")));
+
+    const auto precise = run_where_leading_costs(0.5);
+    EXPECT_EQ(precise.cells[0].judgement->verdict, Verdict::same);
+    EXPECT_THAT(precise.warnings, Not(Contains(HasSubstr("whether it goes first"))));
 }
 
 TEST(Schedule, PatchesShareTheirBasesStartsWhenThereIsRoom) {
