@@ -28,6 +28,7 @@ struct Interval {
     double low_percent = 0;
     double high_percent = 0;
 
+    [[nodiscard]] double half_width_percent() const { return (high_percent - low_percent) / 2; }
     bool operator==(const Interval&) const = default;
 };
 

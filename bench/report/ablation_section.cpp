@@ -35,7 +35,7 @@ std::string change_with_margin(const Estimate& estimate) {
     if (!estimate.interval) {
         return change_text(estimate.change_percent);
     }
-    const double half_width = (estimate.interval->high_percent - estimate.interval->low_percent) / 2;
+    const double half_width = estimate.interval->half_width_percent();
     return half_width <= widest_even_percent
                ? fmt::format("{} ±{:.2f}", change_text(estimate.change_percent), half_width)
                : estimate_text(estimate);

@@ -41,7 +41,7 @@ Verdict cell_verdict(const Estimate& estimate, double delta_percent) {
 }
 
 double half_width_percent(const Estimate& estimate) {
-    return estimate.interval ? (estimate.interval->high_percent - estimate.interval->low_percent) / 2
+    return estimate.interval ? estimate.interval->half_width_percent()
                              : std::numeric_limits<double>::infinity();
 }
 

@@ -1,7 +1,6 @@
 #include "engine/backends/cuda/overlap.hpp"
 
 #include "diagnostics/overloaded.hpp"
-#include "engine/graph/products.hpp"
 
 #include <algorithm>
 #include <span>
@@ -36,9 +35,7 @@ bool norm_weight_is_computed(const Graph& graph, const MatMul& op) {
 /// Null unless the node is one, on that device.
 const MatMul* quantized_mat_vec_in(const Graph& graph, const Node& node, int device) {
     const auto* op = std::get_if<MatMul>(&node.op);
-    const bool is_one = op != nullptr && node.device == device && graph[op->input].type != DataType::f16 &&
-                        is_quantized(graph[products_of(*op).front().weights].type);
-    return is_one ? op : nullptr;
+    return op != nullptr && node.device == device && is_quantized_mat_vec(graph, *op) ? op : nullptr;
 }
 
 } // namespace

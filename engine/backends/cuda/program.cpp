@@ -4,7 +4,6 @@
 #include "engine/backends/cuda/command_list.hpp"
 #include "engine/backends/cuda/overlap.hpp"
 #include "engine/graph/access.hpp"
-#include "engine/graph/products.hpp"
 
 #include <algorithm>
 
@@ -56,9 +55,7 @@ bool goes_straight_to_host(const Graph& graph, TensorId output) {
         }
         if (const auto* product = std::get_if<MatMul>(&node.op);
             product != nullptr && std::ranges::count(access.writes, output) > 0) {
-            from_mat_vec = graph[product->input].type != DataType::f16 &&
-                           graph[output].rows <= max_mat_vec_columns &&
-                           is_quantized(graph[products_of(*product).front().weights].type);
+            from_mat_vec = is_quantized_mat_vec(graph, *product) && graph[output].rows <= max_mat_vec_columns;
         }
     }
     return from_mat_vec && std::ranges::none_of(graph.tensors, [&](const Tensor& tensor) {

@@ -66,6 +66,9 @@ Launches lower(const Site& site, const RopeStore& op);
 Launches lower(const Site& site, const Attention& op);
 Launches lower(const Site& site, const AllReduce& op);
 
+/// Whether the product is lowered to `mul_mat_vec_q`.
+bool is_quantized_mat_vec(const Graph& graph, const MatMul& op);
+
 std::size_t workspace_bytes(const Graph& graph, const MatMul& op);
 std::size_t workspace_bytes(const Graph& graph, const Attention& op);
 

@@ -17,7 +17,7 @@ int activation_bytes(const Products& products, int columns) {
     return static_cast<int>(bytes_of(DataType::q8_1, round_up(products.width, tile_values))) * columns;
 }
 
-/// As many slots as the block's shared memory holds. On an H100 that decodes 6% faster than half as much,
+/// As many slots as the block's shared memory holds. On an H100 that decodes faster than half as much,
 /// which would let the next mat-vec start beside this one.
 RingShape largest_ring(const Card& card, const Products& products, int columns, int slot_tiles) {
     int largest_tile = 0;

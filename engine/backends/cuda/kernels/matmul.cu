@@ -36,13 +36,17 @@ Products arguments_of(const Site& site, const MatMul& op) {
     return products;
 }
 
+bool is_quantized_mat_vec(const Graph& graph, const MatMul& op) {
+    return graph[op.input].type != DataType::f16 && is_quantized(graph[products_of(op).front().weights].type);
+}
+
 Launches lower(const Site& site, const MatMul& op) {
     const Products products = arguments_of(site, op);
     if (site.graph[op.input].type == DataType::f16) {
         return tensor_core_product(site, op, products);
     }
-    return {is_quantized(products.matrices[0].type) ? quantized_mat_vec(site, op, products)
-                                                    : float_mat_vec(op, products)};
+    return {is_quantized_mat_vec(site.graph, op) ? quantized_mat_vec(site, op, products)
+                                                 : float_mat_vec(op, products)};
 }
 
 } // namespace fuselab::engine::cuda

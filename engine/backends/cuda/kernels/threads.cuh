@@ -1,6 +1,8 @@
 // How threads cooperate: across a warp, across a block, and from one kernel to the next.
 #pragma once
 
+#include "engine/backends/cuda/kernels/async_copy.cuh"
+
 #include <cuda_fp16.h>
 
 #include <concepts>
@@ -35,8 +37,7 @@ __device__ Value* kept(Value* pointer) {
 /// The result is still known to point into shared memory.
 template <class Value>
 __device__ Value* kept_shared(Value* pointer) {
-    const auto address = kept(static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer)));
-    return static_cast<Value*>(__cvta_shared_to_generic(address));
+    return static_cast<Value*>(__cvta_shared_to_generic(kept(shared_address(pointer))));
 }
 
 /// Over each aligned run of `Lanes` lanes.
