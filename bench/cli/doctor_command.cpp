@@ -10,6 +10,7 @@
 #include "bench/system/machine.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

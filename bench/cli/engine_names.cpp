@@ -8,6 +8,7 @@
 #include "engine/synthetic/synthetic.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 

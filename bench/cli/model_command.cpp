@@ -6,6 +6,7 @@
 #include "engine/synthetic/synthetic.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <memory>

@@ -5,6 +5,7 @@
 #include "bench/pages/site.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <memory>

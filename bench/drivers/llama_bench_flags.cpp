@@ -1,6 +1,7 @@
 #include "bench/drivers/llama_bench_flags.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

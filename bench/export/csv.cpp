@@ -1,6 +1,7 @@
 #include "bench/export/csv.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

@@ -3,6 +3,7 @@
 #include "bench/store/json_columns.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -1,6 +1,7 @@
 #include "bench/store/results.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace fuselab::bench {
 namespace {

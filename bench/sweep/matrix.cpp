@@ -5,6 +5,7 @@
 #include "diagnostics/error.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -6,6 +6,7 @@
 #include "bench/sweep/proof.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -2,6 +2,7 @@
 
 #include "bench/system/process.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <thread>

@@ -4,6 +4,7 @@
 #include "engine/graph/describe.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <map>

@@ -3,6 +3,7 @@
 #include "engine/graph/access.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string_view>

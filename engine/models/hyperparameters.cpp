@@ -3,6 +3,7 @@
 #include "engine/gguf/format.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <cmath>

@@ -1,11 +1,14 @@
-"""Includes run one way, and only to the folders that a folder's CMakeLists.txt names."""
+"""Includes run one way, only to the folders that a folder's CMakeLists.txt names, and leave nothing to chance."""
 
+import functools
 import graphlib
 import os
 import re
 import unittest
 from collections import defaultdict
 from pathlib import Path
+
+from library_headers import headers_needed_by
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("text", "diagnostics", "engine", "bench")  # each may use those before it
@@ -16,13 +19,27 @@ def folder_of(file):
     return file.rpartition("/")[0]
 
 
-def includes():
-    """Every (file, header) of the product, as paths from the root."""
-    for part in PARTS:
+def sources(parts):
+    """The C++ and CUDA files of these parts, as paths from the root."""
+    for part in parts:
         for path in sorted((ROOT / part).rglob("*")):
             if path.suffix in (".cpp", ".hpp", ".cu", ".cuh"):
-                for header in re.findall(r'^\s*#\s*include "(.*)"', path.read_text(), re.MULTILINE):
-                    yield path.relative_to(ROOT).as_posix(), header
+                yield path.relative_to(ROOT).as_posix()
+
+
+def included_by(file, brackets):
+    return re.findall(rf"^\s*#\s*include {brackets[0]}(.*){brackets[1]}", (ROOT / file).read_text(), re.MULTILINE)
+
+
+def includes():
+    """Every (file, header) of the product."""
+    return [(file, header) for file in sources(PARTS) for header in included_by(file, '""')]
+
+
+@functools.cache
+def library_headers_of(file):
+    """Those that the file names, or a header of this project that it includes."""
+    return set(included_by(file, "<>")).union(*map(library_headers_of, included_by(file, '""')))
 
 
 def own_targets(libraries):
@@ -50,7 +67,7 @@ class Includes(unittest.TestCase):
     maxDiff = None
 
     def setUp(self):
-        self.includes = list(includes())
+        self.includes = includes()
         self.assertIn(("bench/cli/main.cpp", "bench/cli/program.hpp"), self.includes)
 
     def test_each_is_written_from_the_root(self):
@@ -91,6 +108,15 @@ class Includes(unittest.TestCase):
             if folder_of(header) not in usable[folder_of(file)]
         ]
         self.assertEqual(unnamed, [])
+
+    def test_a_library_name_comes_from_its_own_header(self):
+        self.assertEqual(headers_needed_by("std::uint32_t n = f(fmt::join(a, b));"), {"cstdint", "fmt/ranges.h"})
+        missing = [
+            (file, header)
+            for file in sources((*PARTS, "tests"))
+            for header in sorted(headers_needed_by((ROOT / file).read_text()) - library_headers_of(file))
+        ]
+        self.assertEqual(missing, [])
 
 
 if __name__ == "__main__":

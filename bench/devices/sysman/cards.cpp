@@ -3,6 +3,7 @@
 #include "bench/devices/sysman/loader.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -3,6 +3,7 @@
 
 #include <zes_api.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

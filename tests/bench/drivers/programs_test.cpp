@@ -2,6 +2,7 @@
 #include "bench/drivers/llama_bench_flags.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 namespace fuselab::bench {

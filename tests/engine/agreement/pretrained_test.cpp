@@ -2,6 +2,7 @@
 #include "tests/engine/agreement/peer.hpp"
 
 #include <algorithm>
+#include <cstdio>
 
 namespace fuselab::engine {
 namespace {

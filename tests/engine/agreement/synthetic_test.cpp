@@ -4,6 +4,7 @@
 #include "tests/engine/agreement/peer.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <random>
 
 namespace fuselab::engine {

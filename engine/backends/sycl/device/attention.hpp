@@ -3,6 +3,8 @@
 
 #include "engine/backends/sycl/device/grid.hpp"
 
+#include <limits>
+
 namespace fuselab::engine::oneapi {
 
 /// A work-item for each two values of a head: it reads both before it writes either, so it is safe in place.

@@ -5,6 +5,8 @@
 #include "engine/backends/sycl/device/grid.hpp"
 #include "engine/graph/functions.hpp"
 
+#include <functional>
+
 namespace fuselab::engine::oneapi {
 
 /// A work-group for each span. Fused or not, it sums the squares in one order, so the results agree bit for
