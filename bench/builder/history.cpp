@@ -41,7 +41,7 @@ std::string reason_in(const std::string& errors) {
     }
     for (const std::string& line : lines) {
         if (line.starts_with("error: ") && line.find("necessary blob") == std::string::npos) {
-            return line.substr(7);
+            return replaced(line.substr(7), "<stdin>:", "line "); // newer gits name the diff so
         }
     }
     return lines.empty() ? "git gives no reason" : lines.back();
