@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <memory>
 
 namespace fuselab::bench {
 namespace {
@@ -65,11 +66,22 @@ std::vector<std::string> spelt_in_full(std::span<const std::string> words, const
     return result;
 }
 
+/// Shows operands by their type name, since newer releases of CLI11 refuse a name such as "GOOD BAD".
+struct HelpFormatter : CLI::Formatter {
+    HelpFormatter() { column_width(34); }
+
+    std::string make_option_name(const CLI::Option* option, bool is_operand) const override {
+        return is_operand ? option->get_type_name() : Formatter::make_option_name(option, is_operand);
+    }
+};
+
 void declare(CLI::App& program, const Subcommand& subcommand, Invocation& invocation) {
     CLI::App& app = *program.add_subcommand(subcommand.name, subcommand.summary);
-    app.footer(subcommand.examples.empty() ? "" : "Examples:\n" + subcommand.examples);
+    app.get_help_ptr()->group(Option{}.group);
     if (const Operands& operands = subcommand.operands; operands.most > 0) {
-        app.add_option(operands.name, invocation.operands, operands.help)->type_name("")->option_text(" ");
+        app.add_option("operands", invocation.operands, operands.help)
+            ->type_name(operands.name)
+            ->option_text(" ");
     }
     for (const Option& option : subcommand.options) {
         const std::string help = option.aliases.empty() ? option.help
@@ -134,15 +146,16 @@ int dispatch(std::vector<Subcommand>& subcommands, std::vector<std::string> word
     Invocation invocation{.command_line = words};
     invocation.command_line.insert(invocation.command_line.begin(), "fuselab");
     CLI::App program("Did a kernel fusion fire, is the output still right, and is it faster?", "fuselab");
-    program.get_formatter()->column_width(34);
+    program.formatter(std::make_shared<HelpFormatter>());
     program.set_version_flag("-V,--version", fmt::format("fuselab {}", version()));
     program.require_subcommand(0, 1);
-    program.footer(
-        "Start with `fuselab run`, which needs nothing else. `fuselab help COMMAND` has examples.");
     for (Subcommand& subcommand : subcommands) {
         add_group(subcommand.options, "Output", shared_options(invocation));
         declare(program, subcommand, invocation);
     }
+    // Last, or the subcommands would inherit it.
+    program.footer(
+        "Start with `fuselab run`, which needs nothing else. `fuselab help COMMAND` has examples.");
 
     if (words.empty() || words.front() == "help") {
         words = words.size() > 1 ? std::vector<std::string>{words[1]} : std::vector<std::string>{};
@@ -164,7 +177,11 @@ int dispatch(std::vector<Subcommand>& subcommands, std::vector<std::string> word
         std::ranges::reverse(words); // CLI11 takes them from the back
         program.parse(words);
     } catch (const CLI::Success& help_or_version) {
-        return program.exit(help_or_version);
+        program.exit(help_or_version);
+        if (chosen != nullptr && !chosen->examples.empty()) { // as a footer, CLI11 would wrap the commands
+            write_output(fmt::format("Examples:\n{}\n", chosen->examples));
+        }
+        return 0;
     } catch (const CLI::ParseError& error) {
         throw Error(ErrorKind::bad_input, error.what());
     }

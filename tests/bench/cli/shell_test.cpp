@@ -62,6 +62,10 @@ TEST_F(InAShell, EveryCommandForPeopleHasHelpWithExamples) {
             EXPECT_EQ(help.output, fuselab(name + " --help").output);
         }
     }
+    EXPECT_THAT(fuselab("help bisect").output, HasSubstr("bisect [OPTIONS] [GOOD BAD...]"));
+    EXPECT_THAT(
+        fuselab("help run").output,
+        HasSubstr("\n  fuselab run --patch dir:build --base-env GGML_CUDA_DISABLE_FUSION=1 -m model.gguf\n"));
     EXPECT_TRUE(std::regex_match(fuselab("--version").output, std::regex(R"(fuselab \d+\.\d+\.\d+\n)")));
 }
 
