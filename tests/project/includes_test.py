@@ -27,6 +27,7 @@ def sources(parts):
                 yield path.relative_to(ROOT).as_posix()
 
 
+@functools.cache
 def included_by(file, brackets):
     return re.findall(rf"^\s*#\s*include {brackets[0]}(.*){brackets[1]}", (ROOT / file).read_text(), re.MULTILINE)
 
@@ -37,9 +38,13 @@ def includes():
 
 
 @functools.cache
+def reached_from(file):
+    """The file, and every header of this project that it brings in, however indirectly."""
+    return {file}.union(*map(reached_from, included_by(file, '""')))
+
+
 def library_headers_of(file):
-    """Those that the file names, or a header of this project that it includes."""
-    return set(included_by(file, "<>")).union(*map(library_headers_of, included_by(file, '""')))
+    return {header for each in reached_from(file) for header in included_by(each, "<>")}
 
 
 def own_targets(libraries):
@@ -103,7 +108,8 @@ class Includes(unittest.TestCase):
         self.assertNotIn("bench/system", usable["bench/stats"])
         unnamed = [
             (file, header)
-            for file, header in self.includes
+            for file in sources((*PARTS, "tests/engine"))  # a test, too, finds CUDA's headers through a target
+            for header in sorted(reached_from(file))
             if folder_of(file) in usable and folder_of(header) in usable
             if folder_of(header) not in usable[folder_of(file)]
         ]
