@@ -59,10 +59,13 @@ ze_result_t start_sysman() {
     return answer(initialised, true);
 }
 
-void fill(ze_api_version_t /*version*/, ze_global_dditable_t& table) {
+void fill(ze_api_version_t version, ze_global_dditable_t& table) {
     table.pfnInit = [](ze_init_flags_t) {
         return std::getenv("ZES_ENABLE_SYSMAN") != nullptr ? start_sysman() : ZE_RESULT_SUCCESS;
     };
+    if (knows(version, 10)) {
+        set_entry(&table, 1, list_drivers); // InitDrivers
+    }
 }
 
 void fill(ze_api_version_t version, zes_driver_dditable_t& table) {
