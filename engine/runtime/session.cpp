@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace fuselab::engine {
@@ -101,14 +102,12 @@ void Session::rewind(std::int64_t position) {
 }
 
 void Session::prepare(std::int64_t tokens) {
-    std::vector<Batch> batches;
-    if (tokens > settings_.micro_batch) {
-        batches.push_back({settings_.micro_batch, Logits::none});
+    if (tokens < 1) {
+        return;
     }
-    if (tokens > 0) {
-        batches.push_back({.tokens = (tokens - 1) % settings_.micro_batch + 1});
-    }
-    programs_.prepare(batches);
+    const std::array batches{Batch{settings_.micro_batch, Logits::none},
+                             Batch{.tokens = (tokens - 1) % settings_.micro_batch + 1}};
+    programs_.prepare(std::span(batches).last(tokens > settings_.micro_batch ? 2 : 1));
 }
 
 } // namespace fuselab::engine
