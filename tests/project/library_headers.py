@@ -1,4 +1,4 @@
-"""The header that declares each name of the standard library and of fmt that the sources use.
+"""Names of the standard library and of fmt, by the header that declares them. Names not listed go unchecked.
 
 Which other headers happen to bring a name changes from one release of these libraries to the next.
 """
