@@ -10,6 +10,12 @@
 namespace fuselab::bench {
 namespace {
 
+/// Only the last try shows what a pass costs. Those before it pay for caches, lazy loading and, in a worker,
+/// the capture of a GPU's graph.
+int tries_for(const Test& test, Driver driver, const Properties& loaded) {
+    return test.benchmark.empty() ? 1 + warm_ups_needed(driver == Driver::worker && ran_on_gpu(loaded)) : 1;
+}
+
 /// Tries every cell of a group on some arms that are loaded together.
 class Trial {
 public:
@@ -53,7 +59,7 @@ private:
         if (const Outcome<Properties> reply = session.loaded(); !reply) {
             return reply.failure();
         }
-        std::optional<Failure> failure = measure_cost(session, index);
+        std::optional<Failure> failure = measure_cost(session, index, run_.arms[arm].driver);
         cell.loaded[side] = *session.loaded(); // llama-bench knows its devices only now
         if (failure) {
             sessions_.drop(arm);
@@ -62,11 +68,11 @@ private:
     }
 
     /// A cost is what the clock shows, when a worker says that it took longer than that.
-    std::optional<Failure> measure_cost(Session& session, std::size_t index) {
+    std::optional<Failure> measure_cost(Session& session, std::size_t index, Driver driver) {
         const Cell& cell = run_.cells[index];
         const Work work = warm_up_for(whole_work(cell));
         constexpr double cheap_seconds = 1;
-        const int tries = cell.test.benchmark.empty() ? 2 : 1; // the first pays for caches and lazy loading
+        const int tries = tries_for(cell.test, driver, *session.loaded());
         double first_seconds = 0;
         double cost_seconds = cheap_seconds;
         for (int attempt = 0; attempt < tries && first_seconds <= cheap_seconds; ++attempt) {

@@ -64,10 +64,14 @@ bool is_affordable(const TimingPlan& plan, const Costs& costs) {
 
 } // namespace
 
+/// llama.cpp captures a CUDA graph in its second evaluation.
+int warm_ups_needed(bool on_gpu) {
+    return on_gpu ? 2 : 1;
+}
+
 TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series,
                        const Costs& costs) {
-    // llama.cpp captures a CUDA graph in its second evaluation.
-    TimingPlan plan{.schedule = schedule, .warm_ups = costs.on_gpu ? 2 : 1};
+    TimingPlan plan{.schedule = schedule, .warm_ups = warm_ups_needed(costs.on_gpu)};
     if (schedule == Schedule::launch) {
         plan.passes = test.benchmark.empty() ? passes_worth_a_restart(test, costs) : 1;
         return plan;

@@ -18,6 +18,9 @@ struct Costs {
     bool on_gpu = false;
 };
 
+/// The passes of a fresh process that are slower than the rest.
+int warm_ups_needed(bool on_gpu);
+
 TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series, const Costs& costs);
 
 /// The cell's whole test.

@@ -236,6 +236,19 @@ TEST(Schedule, ALimitOnTimeIsKeptAndShared) {
     }
 }
 
+TEST(Schedule, TheCaptureOfAGraphIsNoPartOfAPassesCost) {
+    const auto plan_with = [](double capture_seconds) {
+        const ArmScript arm = on_device("CUDA0", {[=](const Request& request) {
+                                            return 0.045 + (request.number == 1 ? capture_seconds : 0);
+                                        }});
+        ScriptedRig rig;
+        rig.matrix.generations = {0};
+        return rig.run({arm, arm}).cells.at(0).plan.value();
+    };
+    EXPECT_EQ(plan_with(0).series, Series::trimmed);
+    EXPECT_EQ(plan_with(0.04), plan_with(0));
+}
+
 TEST(Schedule, AGpuUsuallyGivesATenthOfAPercentInUnderAMinute) {
     std::vector<double> seconds;
     for (std::uint32_t seed = 0; seed < 21; ++seed) {
