@@ -21,7 +21,41 @@ constexpr int fewest_blocks = 4;
 /// level in use.
 constexpr double prior_precision = 0.25;
 
-/// The estimate's variance is that of one value over `weight`.
+/// What the intervals need to know of a series.
+struct Sample {
+    double centre;
+    double deviation; // of one value
+    double weight;    // the centre's variance is that of one value over this
+    int degrees_of_freedom;
+
+    [[nodiscard]] double standard_error() const {
+        return std::max(deviation, smallest_deviation) / std::sqrt(weight);
+    }
+};
+
+Sample sample_of(std::span<const double> series) {
+    if (series.empty()) {
+        throw Error(ErrorKind::internal, "an estimate was asked of no values");
+    }
+    return {.centre = mean_of(series),
+            .deviation = series.size() > 1 ? standard_deviation(series) : unbounded,
+            .weight = static_cast<double>(series.size()),
+            .degrees_of_freedom = static_cast<int>(series.size()) - 1};
+}
+
+/// Midway between the means of two series, whose difference is thus no noise.
+Sample sample_between(std::span<const double> one, std::span<const double> other) {
+    if (one.empty() || other.empty()) {
+        return sample_of(one.empty() ? other : one);
+    }
+    const int degrees_of_freedom = static_cast<int>(one.size() + other.size()) - 2;
+    const double squares = squares_about_mean(one) + squares_about_mean(other);
+    return {.centre = std::midpoint(mean_of(one), mean_of(other)),
+            .deviation = degrees_of_freedom > 0 ? std::sqrt(squares / degrees_of_freedom) : unbounded,
+            .weight = 4 / (1 / static_cast<double>(one.size()) + 1 / static_cast<double>(other.size())),
+            .degrees_of_freedom = degrees_of_freedom};
+}
+
 double multiplier(double weight, int degrees_of_freedom, double level) {
     if (degrees_of_freedom < fewest_blocks - 1) {
         return unbounded;
@@ -34,28 +68,30 @@ double multiplier(double weight, int degrees_of_freedom, double level) {
     return std::sqrt(degrees_of_freedom * (1 - threshold) / (threshold - shrinkage));
 }
 
-Estimate estimate_around(double centre, double deviation, double weight, double standard_errors) {
-    Estimate estimate{.change_percent = percent_of_log(centre)};
-    if (std::isinf(standard_errors)) {
-        return estimate;
+double sequence_margin(const Sample& sample, double level) {
+    return multiplier(sample.weight, sample.degrees_of_freedom, level) * sample.standard_error();
+}
+
+double student_margin(const Sample& sample, double level) {
+    if (sample.degrees_of_freedom < 1) {
+        return unbounded;
     }
-    const double margin = standard_errors * std::max(deviation, smallest_deviation) / std::sqrt(weight);
+    const boost::math::students_t distribution(sample.degrees_of_freedom);
+    return quantile(complement(distribution, level / 2)) * sample.standard_error();
+}
+
+/// The margin that gives this half-width in percent, less a hair so that rounding never widens it.
+double margin_for(double half_width_percent, double centre) {
+    constexpr double hair = 1e-6;
+    return (1 - hair) * std::asinh(half_width_percent / 100 / std::exp(centre));
+}
+
+Estimate estimate_around(double centre, double margin) {
+    Estimate estimate{.change_percent = percent_of_log(centre)};
     if (const double high = percent_of_log(centre + margin); std::isfinite(high)) {
         estimate.interval = Interval{percent_of_log(centre - margin), high};
     }
     return estimate;
-}
-
-void require_values(std::span<const double> series) {
-    if (series.empty()) {
-        throw Error(ErrorKind::internal, "an estimate was asked of no values");
-    }
-}
-
-Estimate estimate_with(std::span<const double> series, double standard_errors) {
-    require_values(series);
-    const double deviation = series.size() > 1 ? standard_deviation(series) : unbounded;
-    return estimate_around(mean_of(series), deviation, static_cast<double>(series.size()), standard_errors);
 }
 
 } // namespace
@@ -73,26 +109,26 @@ bool too_steady(std::span<const double> log_ratios) {
 }
 
 Estimate sequential_estimate(std::span<const double> log_ratios, double level) {
-    return estimate_with(log_ratios, sequence_multiplier(static_cast<int>(log_ratios.size()), level));
+    const Sample sample = sample_of(log_ratios);
+    return estimate_around(sample.centre, sequence_margin(sample, level));
 }
 
-Estimate sequential_midpoint(std::span<const double> one, std::span<const double> other, double level) {
-    require_values(one);
-    require_values(other);
-    const int degrees_of_freedom = static_cast<int>(one.size() + other.size()) - 2;
-    const double squares = squares_about_mean(one) + squares_about_mean(other);
-    const double deviation = degrees_of_freedom > 0 ? std::sqrt(squares / degrees_of_freedom) : unbounded;
-    const double weight = 4 / (1 / static_cast<double>(one.size()) + 1 / static_cast<double>(other.size()));
-    return estimate_around(std::midpoint(mean_of(one), mean_of(other)), deviation, weight,
-                           multiplier(weight, degrees_of_freedom, level));
+/// Over all looks and at the worst spread, the fixed width misses under three times as often as the one
+/// Student's interval that admits it. That is computed, not proved, and holds only if the sequence is bounded
+/// first. The sequence has the fourth quarter.
+Estimate precise_estimate(const Both<std::vector<double>>& by_leader, double level,
+                          double precision_percent) {
+    const double quarter = level / 4;
+    const Sample sample = sample_between(by_leader.base, by_leader.patch);
+    const double margin = sequence_margin(sample, quarter);
+    const double wanted = margin_for(precision_percent, sample.centre);
+    const bool is_within_reach = std::isfinite(margin) && student_margin(sample, quarter) <= wanted;
+    return estimate_around(sample.centre, is_within_reach ? std::min(margin, wanted) : margin);
 }
 
 Estimate fixed_size_estimate(std::span<const double> log_ratios, double level) {
-    if (log_ratios.size() < 2) {
-        return estimate_with(log_ratios, unbounded);
-    }
-    const boost::math::students_t distribution(static_cast<double>(log_ratios.size() - 1));
-    return estimate_with(log_ratios, boost::math::quantile(distribution, 1 - level / 2));
+    const Sample sample = sample_of(log_ratios);
+    return estimate_around(sample.centre, student_margin(sample, level));
 }
 
 } // namespace fuselab::bench

@@ -1,9 +1,11 @@
 // Intervals for the mean of a series of log ratios, reported in percent.
 #pragma once
 
+#include "bench/core/side.hpp"
 #include "bench/core/verdict.hpp"
 
 #include <span>
+#include <vector>
 
 namespace fuselab::bench {
 
@@ -21,9 +23,11 @@ bool too_steady(std::span<const double> log_ratios);
 /// the true mean is at most `level`, however often one looks. The series must not be empty.
 Estimate sequential_estimate(std::span<const double> log_ratios, double level);
 
-/// The same for the point midway between the means of two series, whose difference is thus no noise (Lindon
-/// and others, arXiv:2210.08589). It costs one degree of freedom. Neither series may be empty.
-Estimate sequential_midpoint(std::span<const double> one, std::span<const double> other, double level);
+/// The same promise, for a run that goes on until the half-width is `precision_percent`. An interval of that
+/// one width needs fewer values than a sequence, which must be ready for any. It lies midway between the
+/// means of the blocks that each arm led (Lindon and others, arXiv:2210.08589), so a leader's advantage is no
+/// noise.
+Estimate precise_estimate(const Both<std::vector<double>>& by_leader, double level, double precision_percent);
 
 /// Student's t interval, valid only when the number of values was fixed beforehand.
 Estimate fixed_size_estimate(std::span<const double> log_ratios, double level);

@@ -11,7 +11,7 @@
 namespace fuselab::bench {
 namespace {
 
-/// Where either of two intervals may end up deciding, they share the cell's error rate.
+/// Under the stall guard either series may end up deciding, so they share the cell's error rate.
 constexpr double usual_share = 0.8;
 constexpr double reserve_share = 0.2;
 
@@ -64,7 +64,7 @@ void StoppingRule::add(const BlockSummary& block, Side first) {
     }
     trimmed_.push_back(block.trimmed);
     total_.push_back(block.total);
-    total_by_first_[first].push_back(block.total);
+    leaders_.push_back(first);
     patch_stalls_ += block.patch_stalls;
     base_stalls_ += block.base_stalls;
 }
@@ -76,10 +76,10 @@ Judgement StoppingRule::judgement() const {
     }
     const double level = criteria_.alpha / criteria_.planned_cells;
     if (criteria_.series == Series::total) {
-        judgement.total = estimate_of_total_alone(level);
+        judgement.total = estimate_of(total_, level);
     } else {
-        judgement.total = sequential_estimate(total_, reserve_share * level);
-        judgement.trimmed = sequential_estimate(trimmed_, usual_share * level);
+        judgement.total = estimate_of(total_, reserve_share * level);
+        judgement.trimmed = estimate_of(trimmed_, usual_share * level);
         judgement.decided_by =
             one_arm_stalls_more(patch_stalls_, base_stalls_) ? Series::total : Series::trimmed;
     }
@@ -92,19 +92,15 @@ Judgement StoppingRule::judgement() const {
     return judgement;
 }
 
-/// On some hosts the arm that goes first is steadily faster, or slower, for the life of its process. Allowing
-/// for that costs a little where it is absent, so only a run that asks for precision does.
-Estimate StoppingRule::estimate_of_total_alone(double level) const {
+Estimate StoppingRule::estimate_of(std::span<const double> series, double level) const {
     if (!criteria_.precision_percent) {
-        return sequential_estimate(total_, level);
+        return sequential_estimate(series, level);
     }
-    const Estimate plain = sequential_estimate(total_, usual_share * level);
-    const auto& [base_first, patch_first] = total_by_first_;
-    if (base_first.empty() || patch_first.empty()) {
-        return plain;
+    Both<std::vector<double>> by_leader;
+    for (std::size_t block = 0; block < series.size(); ++block) {
+        by_leader[leaders_[block]].push_back(series[block]);
     }
-    const Estimate balanced = sequential_midpoint(base_first, patch_first, reserve_share * level);
-    return std::ranges::min(plain, balanced, {}, half_width_percent);
+    return precise_estimate(by_leader, level, *criteria_.precision_percent);
 }
 
 bool StoppingRule::enough(const Judgement& judgement) const {

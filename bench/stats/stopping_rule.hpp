@@ -6,6 +6,7 @@
 #include "bench/stats/estimate.hpp"
 
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace fuselab::bench {
@@ -34,13 +35,13 @@ public:
     [[nodiscard]] Judgement judgement() const;
 
 private:
-    [[nodiscard]] Estimate estimate_of_total_alone(double level) const;
+    [[nodiscard]] Estimate estimate_of(std::span<const double> series, double level) const;
     [[nodiscard]] bool enough(const Judgement& judgement) const;
 
     Criteria criteria_;
     std::vector<double> trimmed_;
     std::vector<double> total_;
-    Both<std::vector<double>> total_by_first_;
+    std::vector<Side> leaders_;
     int patch_stalls_ = 0;
     int base_stalls_ = 0;
 };

@@ -29,6 +29,7 @@ struct Scenario {
     double stall_chance = 0.02; // of any slice, on either arm, taking 5 to 50% longer
     double switch_cost = 0;     // the extra time of each pair's second slice
     double leader_gain = 0;     // of the arm that goes first, throughout its block
+    double layout = 0;          // a coin makes each start this much faster or slower
 };
 
 class ScriptedMachine {
@@ -36,8 +37,8 @@ public:
     explicit ScriptedMachine(const Scenario& scenario) : scenario_(scenario) {}
 
     void add_block_to(StoppingRule& rule) {
-        const double base_offset = scenario_.noise.offset * normal_(random_);
-        const double patch_offset = scenario_.noise.offset * normal_(random_) - scenario_.gain;
+        const double base_offset = offset();
+        const double patch_offset = offset() - scenario_.gain;
         std::vector<SlicePair> pairs(scenario_.pairs);
         const Side leader = next_leader(blocks_led_, [&] { return uniform_(random_) < 0.5; });
         ++blocks_led_[leader];
@@ -57,6 +58,11 @@ public:
     void begin_run() { blocks_led_ = {}; }
 
 private:
+    double offset() {
+        const bool is_fast_layout = scenario_.layout > 0 && uniform_(random_) < 0.5;
+        return scenario_.noise.offset * normal_(random_) + (is_fast_layout ? -1 : 1) * scenario_.layout;
+    }
+
     double slice_seconds() {
         constexpr double memory = 0.98; // a time constant of 50 slices
         drift_ = memory * drift_ + std::sqrt(1 - memory * memory) * scenario_.noise.drift * normal_(random_);
@@ -136,6 +142,57 @@ TEST(ErrorRate, ALeadersAdvantageIsNoVerdictOnTrimmedBlocksEither) {
 TEST(ErrorRate, ALeadersAdvantageHidesNoSmallLossFromAPreciseRun) {
     constexpr Criteria precise{.delta_percent = 0.1, .precision_percent = 0.1, .max_blocks = 30};
     EXPECT_GT(simulate(decoding(-0.012, -0.003), precise, 200)[Verdict::slower], 0.97);
+}
+
+/// Whether any interval misses a true change of 0, in blocks enough to pass the wanted width by far.
+bool ever_misses(double deviation, double level, std::mt19937_64& random) {
+    std::normal_distribution<double> normal(0, deviation);
+    Both<std::vector<double>> by_leader;
+    for (int block = 0; block < 100; ++block) {
+        by_leader[both_sides.at(block % 2)].push_back(normal(random));
+        const std::optional<Interval> interval = precise_estimate(by_leader, level, 0.1).interval;
+        if (interval && (interval->low_percent > 0 || interval->high_percent < 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+TEST(ErrorRate, APreciseIntervalHoldsAtEveryLookWhateverTheSpread) {
+    constexpr int runs = 1000;
+    constexpr double level = 0.05;
+    std::mt19937_64 random(1);
+    for (const double deviation : {0.0005, 0.001, 0.0015, 0.002, 0.003}) {
+        int misses = 0;
+        for (int run = 0; run < runs; ++run) {
+            misses += ever_misses(deviation, level, random) ? 1 : 0;
+        }
+        std::cout << "deviation " << deviation << ": " << misses << " of " << runs << " runs miss\n";
+        EXPECT_LT(misses, level * runs);
+    }
+}
+
+constexpr Criteria guarded_and_precise{.series = Series::trimmed, .precision_percent = 0.1};
+
+TEST(ErrorRate, IdenticalArmsInAPreciseRunOnTrimmedBlocks) {
+    EXPECT_LT(false_alarms(simulate({.switch_cost = 0.01}, guarded_and_precise, 500)), guarded.alpha);
+}
+
+TEST(ErrorRate, TheStallGuardHoldsInAPreciseRun) {
+    Criteria criteria = guarded_and_precise;
+    criteria.max_blocks = default_max_blocks;
+    EXPECT_LT(simulate({.gain = 0.01, .tenth_slice_loss = 0.2}, criteria, 200)[Verdict::faster], 0.03);
+    const Scenario eaten{.gain = 0.003, .tenth_slice_loss = 0.05, .switch_cost = 0.01};
+    EXPECT_LT(simulate(eaten, criteria, 200)[Verdict::faster], 0.03);
+}
+
+TEST(ErrorRate, StartsThatLandInOneOfTwoLayoutsAreNoVerdictInAPreciseRun) {
+    Scenario scenario = decoding(0);
+    for (const double layout : {0.001, 0.005}) {
+        scenario.layout = layout;
+        const Criteria criteria{.precision_percent = 100 * layout};
+        EXPECT_LT(false_alarms(simulate(scenario, criteria, 2000)), criteria.alpha);
+    }
 }
 
 TEST(ErrorRate, AMatrixSharesOneBudget) {

@@ -45,13 +45,33 @@ TEST(Estimate, FixedSizeIntervalsOfThreePairs) {
     EXPECT_EQ(judged(pp).verdict, Verdict::inconclusive);
 }
 
-TEST(Estimate, AMidpointWeighsUnequalSeriesAlike) {
-    const std::vector one{0.004, 0.005, 0.003, 0.004, 0.004};
-    const std::vector other{-0.001, -0.003, -0.002};
-    expect_estimate(sequential_midpoint(one, other, 0.01), 0.1001, -0.0837, 0.2842);
-    EXPECT_FALSE(sequential_midpoint(std::vector{0.1}, other, 0.01).interval);
-    EXPECT_FALSE(sequential_midpoint(std::vector{0.1}, std::vector{0.2}, 0.01).interval);
-    EXPECT_THROW(sequential_midpoint(one, {}, 0.01), Error);
+/// Its pooled deviation is 0.0816%. At a quarter of 0.04, Student's half-width is 0.1106% and the sequence's
+/// 0.1840%.
+Both<std::vector<double>> unequally_led() {
+    return {{0.004, 0.005, 0.003, 0.004, 0.004}, {-0.001, -0.003, -0.002}};
+}
+
+TEST(Estimate, APreciseOneWeighsBothLeadersAlike) {
+    expect_estimate(precise_estimate(unequally_led(), 0.04, 1), 0.1001, -0.0837, 0.2842);
+    EXPECT_FALSE(precise_estimate({{0.1}, unequally_led().patch}, 0.04, 50).interval);
+    EXPECT_FALSE(precise_estimate({{0.1}, {0.2}}, 0.04, 50).interval);
+    EXPECT_EQ(precise_estimate({{}, unequally_led().base}, 0.04, 1e-9),
+              sequential_estimate(unequally_led().base, 0.01));
+    EXPECT_THROW(precise_estimate({}, 0.04, 1), Error);
+}
+
+TEST(Estimate, APreciseOneHasTheWantedWidthOnceStudentsIsNoWider) {
+    expect_estimate(precise_estimate(unequally_led(), 0.04, 0.110), 0.1001, -0.0837, 0.2842);
+    expect_estimate(precise_estimate(unequally_led(), 0.04, 0.111), 0.1001, -0.0109, 0.2111);
+}
+
+TEST(Estimate, TheWantedWidthIsMetAtAnySizeOfChange) {
+    for (const double centre : {-1.0, 0.0, 0.003, 1.0}) {
+        const std::vector<double> led = alternating(centre, 0.0012 / std::exp(centre), 8);
+        const double half_width = precise_estimate({led, led}, 0.04, 0.1).interval->half_width_percent();
+        EXPECT_LE(half_width, 0.1);
+        EXPECT_NEAR(half_width, 0.1, 1e-6);
+    }
 }
 
 TEST(Estimate, SequenceMultipliers) {
