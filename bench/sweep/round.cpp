@@ -39,7 +39,7 @@ public:
     void resident() {
         Sessions sessions;
         load(sessions, arms_of(run_, cells_, first_));
-        for (const std::size_t index : cells_) {
+        for (const std::size_t index : in_timing_order()) {
             const Cell& cell = run_.cells[index];
             if (sessions.has(cell.arms.base) && sessions.has(cell.arms.patch)) {
                 time_in_turns(sessions, index);
@@ -62,6 +62,18 @@ public:
     }
 
 private:
+    /// Where a GPU's host favours the leader's decoding, a prompt before it hides that. A usual run gains by
+    /// this. A precise one allows for the advantage instead, which must then stay the same when the prompts
+    /// are done.
+    [[nodiscard]] std::vector<std::size_t> in_timing_order() const {
+        std::vector order(cells_.begin(), cells_.end());
+        if (timing_.precision_percent) {
+            std::ranges::stable_partition(
+                order, [&](std::size_t index) { return run_.cells[index].test.prompt == 0; });
+        }
+        return order;
+    }
+
     /// They load side by side. One that cannot fails all its cells.
     void load(Sessions& sessions, const std::vector<std::size_t>& arms) {
         const double begun = rig_.seconds();

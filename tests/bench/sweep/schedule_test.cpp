@@ -144,6 +144,38 @@ TEST(Schedule, ALeadersHandicapIsNamedAndPrecisionTakesItOut) {
     EXPECT_THAT(precise.warnings, Not(Contains(HasSubstr("whether it goes first"))));
 }
 
+/// Its decoding is 0.5% slower if it leads, unless its process began with a prompt. It is also noisy, so that
+/// it outlasts the prompts.
+ArmScript handicapped_without_a_prompt(bool& leads, std::uint32_t seed) {
+    auto seconds = [&leads, random = std::mt19937(seed), factor = 1.0](const Request& request) mutable {
+        const Test& test = request.work.test;
+        if (request.number == 0) {
+            const double handicap = leads && test.prompt == 0 ? 0.005 : 0;
+            factor = 1 + handicap + std::normal_distribution(0.0, 0.0007)(random);
+        }
+        return test.prompt / 11'533.0 + factor * test.generate / 336.5;
+    };
+    return {seconds, [&leads](int others) {
+                leads = others == 0;
+                return Properties{{"devices", "CUDA0"}};
+            }};
+}
+
+TEST(Schedule, TheEndOfThePromptsDoesNotUnsettleAPreciseRunsDecoding) {
+    const auto decoding_blocks = [](int prompt) {
+        ScriptedRig rig;
+        rig.matrix.prompts = {prompt};
+        rig.timing.alpha = prompt > 0 ? 0.05 : 0.025; // the same for each cell
+        rig.timing.precision_percent = 0.1;
+        Both<bool> leads{};
+        const auto run = rig.run(
+            {handicapped_without_a_prompt(leads.base, 1), handicapped_without_a_prompt(leads.patch, 2)});
+        EXPECT_EQ(run.cells.back().judgement->verdict, Verdict::same);
+        return run.cells.back().blocks.size();
+    };
+    EXPECT_EQ(decoding_blocks(512), decoding_blocks(0));
+}
+
 TEST(Schedule, PatchesShareTheirBasesStartsWhenThereIsRoom) {
     ScriptedRig rig;
     rig.timing.resident_arms = 4;
