@@ -21,12 +21,17 @@ constexpr int fewest_blocks = 4;
 /// level in use.
 constexpr double prior_precision = 0.25;
 
+/// Of a precise estimate's level, for its sequence and for the Student's interval that admits its fixed
+/// width. Over all looks and at the worst spread, that width misses under three times as often as one such
+/// interval, provided that the sequence is bounded first. This is computed, not proved.
+constexpr double precise_share = 0.25;
+
 /// What the intervals need to know of a series.
 struct Sample {
-    double centre;
-    double deviation; // of one value
-    double weight;    // the centre's variance is that of one value over this
-    int degrees_of_freedom;
+    double centre = 0;
+    double deviation = unbounded; // of one value
+    double weight = 1;            // the centre's variance is that of one value over this
+    int degrees_of_freedom = 0;
 
     [[nodiscard]] double standard_error() const {
         return std::max(deviation, smallest_deviation) / std::sqrt(weight);
@@ -80,6 +85,12 @@ double student_margin(const Sample& sample, double level) {
     return quantile(complement(distribution, level / 2)) * sample.standard_error();
 }
 
+/// The narrowest fixed margin that the sample supports.
+double reach_of(const Sample& sample, double level) {
+    const bool is_bounded = std::isfinite(sequence_margin(sample, precise_share * level));
+    return is_bounded ? student_margin(sample, precise_share * level) : unbounded;
+}
+
 /// The margin that gives this half-width in percent, less a hair so that rounding never widens it.
 double margin_for(double half_width_percent, double centre) {
     constexpr double hair = 1e-6;
@@ -113,17 +124,23 @@ Estimate sequential_estimate(std::span<const double> log_ratios, double level) {
     return estimate_around(sample.centre, sequence_margin(sample, level));
 }
 
-/// Over all looks and at the worst spread, the fixed width misses under three times as often as the one
-/// Student's interval that admits it. That is computed, not proved, and holds only if the sequence is bounded
-/// first. The sequence has the fourth quarter.
 Estimate precise_estimate(const Both<std::vector<double>>& by_leader, double level,
                           double precision_percent) {
-    const double quarter = level / 4;
     const Sample sample = sample_between(by_leader.base, by_leader.patch);
-    const double margin = sequence_margin(sample, quarter);
+    const double margin = sequence_margin(sample, precise_share * level);
     const double wanted = margin_for(precision_percent, sample.centre);
-    const bool is_within_reach = std::isfinite(margin) && student_margin(sample, quarter) <= wanted;
-    return estimate_around(sample.centre, is_within_reach ? std::min(margin, wanted) : margin);
+    return estimate_around(sample.centre,
+                           reach_of(sample, level) <= wanted ? std::min(margin, wanted) : margin);
+}
+
+double deviation_by_leader(const Both<std::vector<double>>& by_leader) {
+    return sample_between(by_leader.base, by_leader.patch).deviation;
+}
+
+double precision_in_reach(double deviation, int blocks, double level) {
+    return reach_of(
+        {.deviation = deviation, .weight = static_cast<double>(blocks), .degrees_of_freedom = blocks - 2},
+        level);
 }
 
 Estimate fixed_size_estimate(std::span<const double> log_ratios, double level) {

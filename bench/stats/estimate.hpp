@@ -29,6 +29,13 @@ Estimate sequential_estimate(std::span<const double> log_ratios, double level);
 /// noise.
 Estimate precise_estimate(const Both<std::vector<double>>& by_leader, double level, double precision_percent);
 
+/// The spread of the blocks as `precise_estimate` sees it, in log units. Infinite while they are too few.
+double deviation_by_leader(const Both<std::vector<double>>& by_leader);
+
+/// The smallest half-width, in log units, that `precise_estimate` grants to so many blocks of that spread.
+/// Infinite while they are too few.
+double precision_in_reach(double deviation, int blocks, double level);
+
 /// Student's t interval, valid only when the number of values was fixed beforehand.
 Estimate fixed_size_estimate(std::span<const double> log_ratios, double level);
 

@@ -2,7 +2,6 @@
 
 #include "bench/stats/block_summary.hpp"
 #include "bench/stats/estimate.hpp"
-#include "bench/stats/moments.hpp"
 
 #include <cmath>
 #include <vector>
@@ -13,18 +12,17 @@ std::optional<double> block_noise_percent(std::span<const Block> blocks, Series 
     if (blocks.size() < 3) {
         return std::nullopt;
     }
-    std::vector<double> numbers;
+    Both<std::vector<double>> numbers;
     for (const Block& block : blocks) {
         const BlockSummary summary = summarize_block(block.slices);
-        numbers.push_back(series == Series::trimmed ? summary.trimmed : summary.total);
+        numbers[block.first].push_back(series == Series::trimmed ? summary.trimmed : summary.total);
     }
-    return 100 * standard_deviation(numbers);
+    return 100 * deviation_by_leader(numbers);
 }
 
 std::optional<double> resolution_percent(double noise_percent, int blocks, double level) {
-    const double multiplier = sequence_multiplier(blocks, level);
-    return std::isfinite(multiplier) ? std::optional(multiplier * noise_percent / std::sqrt(blocks))
-                                     : std::nullopt;
+    const double reach = precision_in_reach(noise_percent / 100, blocks, level);
+    return std::isfinite(reach) ? std::optional(100 * reach) : std::nullopt;
 }
 
 } // namespace fuselab::bench

@@ -9,10 +9,11 @@
 
 namespace fuselab::bench {
 
-/// The standard deviation of the blocks' numbers. Empty with fewer than three.
+/// The standard deviation of the blocks' numbers, apart from any advantage of the leader. Empty with fewer
+/// than three.
 std::optional<double> block_noise_percent(std::span<const Block> blocks, Series series);
 
-/// The half-width of the interval after that many blocks: a change of this size is found about every second
+/// The best precision that so many blocks reach: a change of this size is found about every second
 /// time. Empty while the interval is unbounded.
 std::optional<double> resolution_percent(double noise_percent, int blocks, double level);
 

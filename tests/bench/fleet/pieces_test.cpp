@@ -3,14 +3,11 @@
 #include "bench/fleet/lifeline.hpp"
 #include "bench/fleet/parcel.hpp"
 #include "bench/fleet/slurm_needs.hpp"
-#include "bench/stats/noise.hpp"
 #include "bench/store/transfer.hpp"
 #include "bench/system/files.hpp"
 #include "tests/bench/store/sample_run.hpp"
 
 #include <gmock/gmock.h>
-
-#include <cmath>
 
 namespace fuselab::bench {
 namespace {
@@ -140,16 +137,6 @@ TEST(Energy, IsPowerTimesTheTimedSecondsOfAToken) {
     cell.blocks[1].conditions = {{.uuid = "a", .joules = 70, .seconds = 0.01}}; // too short to trust
     EXPECT_DOUBLE_EQ(*joules_per_token(cell), 400 * 0.9 / 256);
     EXPECT_EQ(summarize_conditions(cell).at(0).mean_power_watts, 300);
-}
-
-TEST(Noise, GivesTheHalfWidthOfTheInterval) {
-    std::vector<Block> blocks;
-    for (const double change : {0.001, 0.002, 0.003}) {
-        blocks.push_back({Side::base, {{std::exp(change), 1}}});
-    }
-    EXPECT_NEAR(*block_noise_percent(blocks, Series::total), 0.1, 1e-9);
-    EXPECT_NEAR(*resolution_percent(0.076, 10, 0.04), 4.1207 * 0.076 / std::sqrt(10), 1e-5);
-    EXPECT_FALSE(resolution_percent(0.076, 3, 0.04));
 }
 
 } // namespace

@@ -1,4 +1,5 @@
 // The procedure's reference values, and each branch of the stopping rule.
+#include "bench/stats/noise.hpp"
 #include "bench/stats/stopping_rule.hpp"
 #include "diagnostics/error.hpp"
 
@@ -71,6 +72,24 @@ TEST(Estimate, TheWantedWidthIsMetAtAnySizeOfChange) {
         const double half_width = precise_estimate({led, led}, 0.04, 0.1).interval->half_width_percent();
         EXPECT_LE(half_width, 0.1);
         EXPECT_NEAR(half_width, 0.1, 1e-6);
+    }
+}
+
+TEST(Noise, LeavesOutALeadersAdvantage) {
+    std::vector<Block> blocks;
+    for (const double change : {0.001, 0.002, 0.003}) {
+        blocks.push_back({Side::base, {{std::exp(change), 1}}});
+        blocks.push_back({Side::patch, {{std::exp(change + 0.01), 1}}});
+    }
+    EXPECT_NEAR(*block_noise_percent(blocks, Series::total), 0.1, 1e-9);
+    EXPECT_FALSE(block_noise_percent(std::span(blocks).first(2), Series::total));
+}
+
+TEST(Noise, GivesThePrecisionThatBlocksReach) {
+    constexpr double students_t = 3.3554; // at 0.01, with 8 degrees of freedom
+    EXPECT_NEAR(*resolution_percent(0.076, 10, 0.04), students_t * 0.076 / std::sqrt(10), 1e-5);
+    for (const int blocks : {0, 1, 4}) {
+        EXPECT_FALSE(resolution_percent(0.076, blocks, 0.04));
     }
 }
 
