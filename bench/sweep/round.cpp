@@ -68,8 +68,9 @@ private:
     [[nodiscard]] std::vector<std::size_t> in_timing_order() const {
         std::vector order(cells_.begin(), cells_.end());
         if (timing_.precision_percent) {
-            std::ranges::stable_partition(
-                order, [&](std::size_t index) { return run_.cells[index].test.prompt == 0; });
+            std::ranges::sort(order, {}, [&](std::size_t index) {
+                return std::pair(run_.cells[index].test.prompt > 0, index);
+            });
         }
         return order;
     }
