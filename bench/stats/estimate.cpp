@@ -129,8 +129,8 @@ Estimate precise_estimate(const Both<std::vector<double>>& by_leader, double lev
     const Sample sample = sample_between(by_leader.base, by_leader.patch);
     const double margin = sequence_margin(sample, precise_share * level);
     const double wanted = margin_for(precision_percent, sample.centre);
-    return estimate_around(sample.centre,
-                           reach_of(sample, level) <= wanted ? std::min(margin, wanted) : margin);
+    const bool steps_down = margin > wanted && reach_of(sample, level) <= wanted;
+    return estimate_around(sample.centre, steps_down ? wanted : margin);
 }
 
 double deviation_by_leader(const Both<std::vector<double>>& by_leader) {
