@@ -75,6 +75,14 @@ TEST(Estimate, TheWantedWidthIsMetAtAnySizeOfChange) {
     }
 }
 
+TEST(Noise, IsKnownFromThreeBlocksThatOneArmLed) {
+    std::vector<Block> blocks;
+    for (const double change : {0.001, 0.002, 0.003}) {
+        blocks.push_back({Side::base, {{std::exp(change), 1}}});
+    }
+    EXPECT_NEAR(*block_noise_percent(blocks, Series::total), 0.1, 1e-9);
+}
+
 TEST(Noise, LeavesOutALeadersAdvantage) {
     std::vector<Block> blocks;
     for (const double change : {0.001, 0.002, 0.003}) {
@@ -88,7 +96,7 @@ TEST(Noise, LeavesOutALeadersAdvantage) {
 TEST(Noise, GivesThePrecisionThatBlocksReach) {
     constexpr double students_t = 3.3554; // at 0.01, with 8 degrees of freedom
     EXPECT_NEAR(*resolution_percent(0.076, 10, 0.04), students_t * 0.076 / std::sqrt(10), 1e-5);
-    for (const int blocks : {0, 1, 4}) {
+    for (const int blocks : {0, 1, 3, 4}) {
         EXPECT_FALSE(resolution_percent(0.076, blocks, 0.04));
     }
 }
