@@ -61,6 +61,7 @@ Sample sample_between(std::span<const double> one, std::span<const double> other
             .degrees_of_freedom = degrees_of_freedom};
 }
 
+/// The standard errors on each side of the sequence. Infinite while the evidence cannot bound the mean.
 double multiplier(double weight, int degrees_of_freedom, double level) {
     if (degrees_of_freedom < fewest_blocks - 1) {
         return unbounded;
@@ -109,10 +110,6 @@ Estimate estimate_around(double centre, double margin) {
 
 double percent_of_log(double log_ratio) {
     return 100 * std::expm1(log_ratio);
-}
-
-double sequence_multiplier(int blocks, double level) {
-    return multiplier(blocks, blocks - 1, level);
 }
 
 bool too_steady(std::span<const double> log_ratios) {

@@ -12,10 +12,6 @@ namespace fuselab::bench {
 /// 100 (e^log_ratio - 1).
 double percent_of_log(double log_ratio);
 
-/// The standard errors on each side of the confidence sequence after `blocks` values, at error rate `level`.
-/// Infinite while the evidence cannot bound the mean.
-double sequence_multiplier(int blocks, double level);
-
 /// Whether the series varies less than real timings do. Intervals then use that floor in place of its spread.
 bool too_steady(std::span<const double> log_ratios);
 

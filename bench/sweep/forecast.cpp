@@ -22,9 +22,12 @@ constexpr double load_bytes_per_second = 3e9;
 constexpr double command_seconds = 1;
 constexpr int preparing_starts = 3; // the pilot, the census and the checks each cost about a block
 
-int fewest_blocks(double level, int most) {
-    int blocks = 1;
-    while (blocks < most && !std::isfinite(sequence_multiplier(blocks, level))) {
+/// Until the rule first gives an interval, to arms that never differ.
+int fewest_blocks(const Criteria& criteria, int most) {
+    StoppingRule rule(criteria);
+    int blocks = 0;
+    while (blocks < most && !rule.judgement().estimate().interval) {
+        rule.add({}, blocks % 2 == 0 ? Side::base : Side::patch);
         ++blocks;
     }
     return blocks;
@@ -60,8 +63,10 @@ Forecast forecast(const Run& run, const TimingOptions& timing, const Knowledge& 
     Forecast result{.cells = std::vector<CellForecast>(run.cells.size())};
     if (!timing.skipped) {
         result.most_blocks = timing.max_blocks.value_or(default_max_blocks);
-        result.fewest_blocks =
-            fewest_blocks(timing.alpha / static_cast<double>(run.cells.size()), result.most_blocks);
+        result.fewest_blocks = fewest_blocks({.alpha = timing.alpha,
+                                              .planned_cells = static_cast<int>(run.cells.size()),
+                                              .precision_percent = timing.precision_percent},
+                                             result.most_blocks);
     }
     double round_seconds = 0;
     for (const Group& group : group_cells(run, timing, {.model_file = std::identity()})) {

@@ -107,5 +107,17 @@ TEST(Forecasts, MoreCellsNeedMoreBlocksAndALimitBoundsAll) {
     EXPECT_EQ(many.longest_seconds, 60);
 }
 
+TEST(Forecasts, APreciseRunHasItsFirstIntervalLater) {
+    ScriptedRig script;
+    const Knowledge knowledge{[](const Cell&) { return 0.0; }, [](const Cell&) { return true; },
+                              [](const Cell&) { return 2.0; }};
+    script.matrix.prompts = {0};
+    script.timing.precision_percent = 0.1;
+    script.timing.series = Series::total;
+    const int foreseen = forecast(script.planned({{}, {}}), script.timing, knowledge).fewest_blocks;
+    EXPECT_EQ(foreseen, 5);
+    EXPECT_EQ(std::ssize(script.run({at_speed(1000), at_speed(1000)}).cells[0].blocks), foreseen);
+}
+
 } // namespace
 } // namespace fuselab::bench

@@ -1,4 +1,5 @@
 // The procedure's reference values, and each branch of the stopping rule.
+#include "bench/stats/moments.hpp"
 #include "bench/stats/noise.hpp"
 #include "bench/stats/stopping_rule.hpp"
 #include "diagnostics/error.hpp"
@@ -99,6 +100,17 @@ TEST(Noise, GivesThePrecisionThatBlocksReach) {
     for (const int blocks : {0, 1, 3, 4}) {
         EXPECT_FALSE(resolution_percent(0.076, blocks, 0.04));
     }
+}
+
+/// The standard errors on each side of the interval of so many values.
+double sequence_multiplier(std::size_t blocks, double level) {
+    std::vector series(blocks, 0.0);
+    series.front() = -0.01;
+    series.back() = 0.01;
+    const std::optional<Interval> interval = sequential_estimate(series, level).interval;
+    const double standard_error = standard_deviation(series) / std::sqrt(static_cast<double>(blocks));
+    return interval ? std::log1p(interval->high_percent / 100) / standard_error
+                    : std::numeric_limits<double>::infinity();
 }
 
 TEST(Estimate, SequenceMultipliers) {
