@@ -25,8 +25,6 @@ include(Cuda)
 find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
-add_subdirectory(text)
-add_subdirectory(diagnostics)
 add_subdirectory(engine)
 add_subdirectory(bench)
 

@@ -23,12 +23,12 @@ install(DIRECTORY docs examples results ${PROJECT_BINARY_DIR}/manual-links/ DEST
 
 # The engine, for find_package(fuselab).
 fuselab_targets_below(${PROJECT_SOURCE_DIR}/engine libraries)
-list(REMOVE_ITEM libraries fuselab_sycl_module) # opened at run time, never linked
-install(TARGETS fuselab_text fuselab_diagnostics ${libraries} EXPORT fuselab
+list(REMOVE_ITEM libraries fuselab_sycl_module fuselab_loader_check) # parts of libraries that are opened at run time
+install(TARGETS ${libraries} EXPORT fuselab
         ARCHIVE DESTINATION lib/fuselab INCLUDES DESTINATION include/fuselab)
-install(DIRECTORY text diagnostics engine DESTINATION include/fuselab FILES_MATCHING PATTERN *.hpp
+install(DIRECTORY engine DESTINATION include/fuselab FILES_MATCHING PATTERN *.hpp
         REGEX "/backends/(cpu|cuda|sycl)$" EXCLUDE)
-target_compile_features(fuselab_text INTERFACE cxx_std_20)
+target_compile_features(fuselab_base INTERFACE cxx_std_20)
 install(EXPORT fuselab NAMESPACE fuselab:: FILE fuselab-targets.cmake DESTINATION lib/cmake/fuselab)
 
 include(CMakePackageConfigHelpers)

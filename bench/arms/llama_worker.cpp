@@ -7,7 +7,7 @@
 #include "bench/system/folders.hpp"
 #include "bench/system/sha256.hpp"
 #include "bench/system/support_files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

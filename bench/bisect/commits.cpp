@@ -1,6 +1,6 @@
 #include "bench/bisect/commits.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include "bench/bisect/symptom.hpp"
 
 #include "bench/report/wording.hpp"
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 #include "bench/builder/build_log.hpp"
 
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/core/side.hpp"
 #include "bench/system/folders.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 #include "bench/builder/cmake_cache.hpp"
 
 #include "bench/system/files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 namespace fuselab::bench::builder {
 

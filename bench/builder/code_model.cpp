@@ -3,7 +3,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/files.hpp"
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -2,8 +2,8 @@
 
 #include "bench/builder/build_log.hpp"
 #include "bench/builder/toolchain.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

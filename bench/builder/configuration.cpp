@@ -1,8 +1,8 @@
 #include "bench/builder/configuration.hpp"
 
 #include "bench/builder/toolchain.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 #include "bench/builder/toolchain.hpp"
 #include "bench/core/shell_words.hpp"
 #include "bench/options/values.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 namespace fuselab::bench::builder {
 namespace {

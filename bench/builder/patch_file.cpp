@@ -1,13 +1,13 @@
 #include "bench/builder/patch_file.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
 #define ZLIB_CONST
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <zlib.h>
 

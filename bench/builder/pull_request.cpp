@@ -1,6 +1,6 @@
 #include "bench/builder/pull_request.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

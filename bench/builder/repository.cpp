@@ -2,7 +2,7 @@
 
 #include "bench/builder/cache.hpp"
 #include "bench/system/own_environment.hpp"
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 
 #include <fmt/format.h>
 

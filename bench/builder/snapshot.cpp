@@ -1,7 +1,7 @@
 #include "bench/builder/snapshot.hpp"
 
 #include "bench/system/interrupt.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <nlohmann/json.hpp>
 

@@ -7,7 +7,7 @@
 #include "bench/builder/worktree.hpp"
 #include "bench/options/values.hpp"
 #include "bench/system/sha256.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

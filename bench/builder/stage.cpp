@@ -1,7 +1,7 @@
 #include "bench/builder/stage.hpp"
 
 #include "bench/system/interrupt.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

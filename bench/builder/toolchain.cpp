@@ -1,8 +1,8 @@
 #include "bench/builder/toolchain.hpp"
 
 #include "bench/builder/repository.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

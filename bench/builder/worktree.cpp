@@ -1,6 +1,6 @@
 #include "bench/builder/worktree.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
 fuselab_library(census PUBLIC fuselab::drivers fuselab::options fuselab::system
-                PRIVATE fuselab::formats fuselab::level_zero_files)
+                PRIVATE fuselab::import fuselab::level_zero_files)
 
 add_subdirectory(level_zero)
 

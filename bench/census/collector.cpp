@@ -5,7 +5,7 @@
 #include "bench/census/rocprof_collector.hpp"
 #include "bench/census/vulkan_collector.hpp"
 #include "bench/system/command.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 namespace fuselab::bench {
 namespace {

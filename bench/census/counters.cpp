@@ -3,7 +3,7 @@
 #include "bench/census/rocprof_collector.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/support_files.hpp"
-#include "diagnostics/level_zero_loader.hpp"
+#include "engine/base/level_zero_loader.hpp"
 
 #include <dlfcn.h>
 

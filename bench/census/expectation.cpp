@@ -2,7 +2,7 @@
 
 #include "bench/core/kernel_name.hpp"
 #include "bench/core/launch_changes.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

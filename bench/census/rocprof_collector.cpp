@@ -3,8 +3,8 @@
 #include "bench/core/kernel_name.hpp"
 #include "bench/formats/cells.hpp"
 #include "bench/system/command.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

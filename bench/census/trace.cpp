@@ -1,7 +1,7 @@
 #include "bench/census/trace.hpp"
 
 #include "bench/core/kernel_name.hpp"
-#include "text/numbers.hpp"
+#include "engine/base/numbers.hpp"
 
 #include <algorithm>
 #include <istream>

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "bench/core/census.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <cstdint>
 #include <iosfwd>

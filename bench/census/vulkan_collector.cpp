@@ -5,8 +5,8 @@
 //   Total time: 51.5 us.
 #include "bench/census/vulkan_collector.hpp"
 
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,1 +1,1 @@
-fuselab_library(checks PUBLIC fuselab::drivers fuselab::options fuselab::system fuselab::formats)
+fuselab_library(checks PUBLIC fuselab::drivers fuselab::options fuselab::system fuselab::import)

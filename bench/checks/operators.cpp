@@ -2,7 +2,7 @@
 
 #include "bench/checks/operator_run.hpp"
 #include "bench/drivers/arm_programs.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

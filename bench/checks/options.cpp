@@ -2,8 +2,8 @@
 
 #include "bench/options/values.hpp"
 #include "bench/system/files.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -11,7 +11,7 @@
 #include "bench/store/lookups.hpp"
 #include "bench/store/transfer.hpp"
 #include "bench/sweep/forecast.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

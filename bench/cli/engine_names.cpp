@@ -3,7 +3,7 @@
 #include "bench/builder/cache.hpp"
 #include "bench/options/values.hpp"
 #include "bench/system/folders.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/fusion/selection.hpp"
 #include "engine/synthetic/synthetic.hpp"
 

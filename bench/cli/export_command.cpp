@@ -9,7 +9,7 @@
 #include "bench/sweep/settings.hpp"
 #include "bench/system/descriptor.hpp"
 #include "bench/system/files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <cstdio>

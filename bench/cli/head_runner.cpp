@@ -5,7 +5,7 @@
 #include "bench/system/folders.hpp"
 #include "bench/system/own_environment.hpp"
 #include "bench/system/support_files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

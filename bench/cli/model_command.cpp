@@ -2,7 +2,7 @@
 #include "bench/cli/engine_names.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/options/values.hpp"
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 #include "engine/synthetic/synthetic.hpp"
 
 #include <fmt/format.h>

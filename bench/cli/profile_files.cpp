@@ -4,7 +4,7 @@
 #include "bench/options/profile.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/support_files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

@@ -4,7 +4,7 @@
 #include "bench/cli/profile_files.hpp"
 #include "bench/options/values.hpp"
 #include "bench/system/interrupt.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <CLI/CLI.hpp>
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "bench/cli/result_files.hpp"
 
 #include "bench/system/files.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::bench {
 

@@ -1,7 +1,7 @@
 #include "bench/cli/run_selection.hpp"
 
 #include "bench/options/values.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/chrono.h>
 

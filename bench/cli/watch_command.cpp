@@ -10,7 +10,7 @@
 #include "bench/system/machine.hpp"
 #include "bench/system/own_environment.hpp"
 #include "bench/system/sha256.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

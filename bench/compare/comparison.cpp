@@ -3,7 +3,7 @@
 #include "bench/compare/unpaired.hpp"
 #include "bench/core/kernel_name.hpp"
 #include "bench/formats/speed_row.hpp"
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 #include "bench/compare/matching.hpp"
 
 #include "bench/formats/limits.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

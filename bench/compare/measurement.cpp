@@ -2,7 +2,7 @@
 
 #include "bench/formats/speed_row.hpp"
 #include "bench/stats/moments.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,1 +1,1 @@
-fuselab_library(core PUBLIC fuselab::diagnostics)
+fuselab_library(core PUBLIC fuselab::base)

@@ -1,6 +1,6 @@
 #include "bench/core/cell.hpp"
 
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

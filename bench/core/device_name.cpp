@@ -1,7 +1,7 @@
 #include "bench/core/device_name.hpp"
 
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 namespace fuselab::bench {
 

@@ -2,7 +2,7 @@
 // which lists a word for each enumerator, in order.
 #pragma once
 
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 
 #include <algorithm>
 #include <string>

@@ -1,6 +1,6 @@
 #include "bench/core/properties.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 

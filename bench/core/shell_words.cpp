@@ -1,7 +1,7 @@
 #include "bench/core/shell_words.hpp"
 
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

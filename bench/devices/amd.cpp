@@ -1,8 +1,8 @@
 // AMD's GPUs: read from the amdgpu driver's files in sysfs, and numbered as HIP numbers them.
 #include "bench/devices/vendor.hpp"
 #include "bench/system/command.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <fstream>

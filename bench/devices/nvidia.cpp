@@ -3,7 +3,7 @@
 #include "bench/devices/runtime_order.hpp"
 #include "bench/devices/vendor.hpp"
 #include "bench/system/command.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

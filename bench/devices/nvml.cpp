@@ -1,7 +1,7 @@
 #include "bench/devices/nvml.hpp"
 
 #include "bench/system/command.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

@@ -1,7 +1,7 @@
 #include "bench/devices/oneapi_selector.hpp"
 
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

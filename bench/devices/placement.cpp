@@ -1,8 +1,8 @@
 #include "bench/devices/placement.hpp"
 
 #include "bench/core/device_name.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include "bench/core/shell_words.hpp"
 #include "bench/system/machine.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>

@@ -8,7 +8,7 @@
 #include "bench/drivers/server_scenario.hpp"
 #include "bench/system/http.hpp"
 #include "bench/system/loopback.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

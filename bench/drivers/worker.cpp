@@ -1,7 +1,7 @@
 #include "bench/drivers/arm_process.hpp"
 #include "bench/drivers/drivers.hpp"
 #include "bench/drivers/worker_replies.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

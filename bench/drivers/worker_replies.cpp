@@ -2,8 +2,8 @@
 
 #include "bench/drivers/arm_process.hpp"
 #include "bench/formats/limits.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -5,7 +5,7 @@
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"
 #include "bench/system/command.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -7,7 +7,7 @@
 #include "bench/sweep/work_left.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/interrupt.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

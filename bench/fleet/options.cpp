@@ -3,7 +3,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/options/values.hpp"
 #include "bench/system/command.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

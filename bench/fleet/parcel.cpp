@@ -1,6 +1,6 @@
 #include "bench/fleet/parcel.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include "bench/sweep/occupation.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/folders.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,7 @@
 #include "bench/system/capture.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/interrupt.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -1,1 +1,1 @@
-fuselab_library(formats PUBLIC fuselab::core PRIVATE nlohmann_json::nlohmann_json)
+fuselab_library(import PUBLIC fuselab::core PRIVATE nlohmann_json::nlohmann_json)

@@ -1,6 +1,6 @@
 #include "bench/formats/cells.hpp"
 
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "bench/formats/readers.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

@@ -1,7 +1,7 @@
 #include "bench/formats/limits.hpp"
 #include "bench/formats/scanners.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,8 +1,8 @@
 #include "bench/formats/limits.hpp"
 #include "bench/formats/profiled_name.hpp"
 #include "bench/formats/readers.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

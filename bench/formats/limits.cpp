@@ -1,6 +1,6 @@
 #include "bench/formats/limits.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "bench/formats/readers.hpp"
 #include "bench/formats/speed_row.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,8 +1,8 @@
 #include "bench/formats/operator_log.hpp"
 
 #include "bench/formats/limits.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>

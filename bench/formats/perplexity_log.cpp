@@ -3,8 +3,8 @@
 #include "bench/formats/limits.hpp"
 #include "bench/formats/number.hpp"
 #include "bench/formats/record.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>

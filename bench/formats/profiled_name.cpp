@@ -1,6 +1,6 @@
 #include "bench/formats/profiled_name.hpp"
 
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 namespace fuselab::bench::formats {
 

@@ -3,9 +3,9 @@
 #include "bench/formats/limits.hpp"
 #include "bench/formats/readers.hpp"
 #include "bench/formats/scanners.hpp"
-#include "diagnostics/error.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

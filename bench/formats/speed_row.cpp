@@ -1,8 +1,8 @@
 #include "bench/formats/speed_row.hpp"
 
-#include "diagnostics/error.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -2,8 +2,8 @@
 // any SQL.
 #include "bench/formats/limits.hpp"
 #include "bench/formats/scanners.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

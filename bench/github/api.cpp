@@ -1,7 +1,7 @@
 #include "bench/github/api.hpp"
 
-#include "diagnostics/error.hpp"
-#include "text/numbers.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/numbers.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -1,7 +1,7 @@
 #include "bench/github/comment.hpp"
 
 #include "bench/pages/trend.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

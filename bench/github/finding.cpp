@@ -4,7 +4,7 @@
 #include "bench/pages/run_details.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -2,7 +2,7 @@
 
 #include "bench/system/files.hpp"
 #include "bench/system/own_environment.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <openssl/evp.h>

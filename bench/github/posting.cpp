@@ -3,7 +3,7 @@
 #include "bench/options/values.hpp"
 #include "bench/pages/trend.hpp"
 #include "bench/system/sha256.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -5,7 +5,7 @@
 #include "bench/github/trust.hpp"
 #include "bench/options/values.hpp"
 #include "bench/store/results.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -1,3 +1,3 @@
 find_package(tomlplusplus 3 REQUIRED)
 
-fuselab_library(options PUBLIC fuselab::diagnostics PRIVATE fuselab::formats fuselab::system tomlplusplus::tomlplusplus)
+fuselab_library(options PUBLIC fuselab::base PRIVATE fuselab::import fuselab::system tomlplusplus::tomlplusplus)

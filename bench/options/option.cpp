@@ -1,7 +1,7 @@
 #include "bench/options/option.hpp"
 
-#include "diagnostics/spelling.hpp"
-#include "text/strings.hpp"
+#include "engine/base/spelling.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 

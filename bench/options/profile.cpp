@@ -2,8 +2,8 @@
 
 #include "bench/options/toml_file.hpp"
 #include "bench/options/values.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

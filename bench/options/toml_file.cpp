@@ -1,9 +1,9 @@
 #include "bench/options/toml_file.hpp"
 
 #include "bench/formats/limits.hpp"
-#include "diagnostics/error.hpp"
-#include "text/encoding.hpp"
-#include "text/strings.hpp"
+#include "engine/base/encoding.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -2,9 +2,9 @@
 
 #include "bench/formats/limits.hpp"
 #include "bench/system/command.hpp"
-#include "diagnostics/error.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,7 @@
 #include "bench/pages/trend.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

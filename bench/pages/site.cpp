@@ -7,7 +7,7 @@
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 #include "bench/system/files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

@@ -1,5 +1,5 @@
 #include "bench/report/document.hpp"
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "bench/report/wording.hpp"
 
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,6 +1,6 @@
 #include "bench/stats/block_summary.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

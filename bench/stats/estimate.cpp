@@ -1,7 +1,7 @@
 #include "bench/stats/estimate.hpp"
 
 #include "bench/stats/moments.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
 

@@ -1,6 +1,6 @@
 #include "bench/stats/stopping_rule.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "bench/store/database.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 #include <sqlite3.h>

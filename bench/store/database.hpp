@@ -2,7 +2,7 @@
 // pasted.
 #pragma once
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <concepts>
 #include <cstdint>

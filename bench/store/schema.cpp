@@ -1,7 +1,7 @@
 #include "bench/store/schema.hpp"
 
 #include "bench/store/views.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -1,1 +1,1 @@
-fuselab_library(sweep PUBLIC fuselab::census fuselab::devices fuselab::drivers fuselab::options fuselab::stats PRIVATE fuselab::formats Threads::Threads)
+fuselab_library(sweep PUBLIC fuselab::census fuselab::devices fuselab::drivers fuselab::options fuselab::stats PRIVATE fuselab::import Threads::Threads)

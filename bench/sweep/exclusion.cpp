@@ -2,7 +2,7 @@
 
 #include "bench/options/values.hpp"
 #include "bench/sweep/settings.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <fnmatch.h>

@@ -2,7 +2,7 @@
 
 #include "bench/formats/limits.hpp"
 #include "bench/sweep/settings.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

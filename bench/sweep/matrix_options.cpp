@@ -1,7 +1,7 @@
 #include "bench/options/values.hpp"
 #include "bench/sweep/matrix.hpp"
 #include "bench/sweep/settings.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -3,9 +3,9 @@
 #include "bench/core/device_name.hpp"
 #include "bench/options/values.hpp"
 #include "bench/system/machine.hpp"
-#include "diagnostics/spelling.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/spelling.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,7 +1,7 @@
 #include "bench/sweep/timing_options.hpp"
 
 #include "bench/options/values.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 

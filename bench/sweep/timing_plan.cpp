@@ -1,7 +1,7 @@
 #include "bench/sweep/timing_plan.hpp"
 
 #include "bench/stats/block_summary.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <cmath>

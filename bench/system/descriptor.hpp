@@ -1,7 +1,7 @@
 // An open file descriptor that closes itself, and the error for a failed system call.
 #pragma once
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <string>
 #include <string_view>

@@ -1,7 +1,7 @@
 #include "bench/system/folders.hpp"
 
 #include "bench/system/command.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

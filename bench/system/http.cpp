@@ -1,8 +1,8 @@
 #include "bench/system/http.hpp"
 
 #include "bench/system/interrupt.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <curl/curl.h>
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 #include "bench/system/machine.hpp"
 
-#include "text/numbers.hpp"
+#include "engine/base/numbers.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>

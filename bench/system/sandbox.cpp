@@ -2,8 +2,8 @@
 
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>

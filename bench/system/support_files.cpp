@@ -1,7 +1,7 @@
 #include "bench/system/support_files.hpp"
 
 #include "bench/system/folders.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::bench {
 

@@ -1,1 +1,1 @@
-fuselab_library(graph PUBLIC fuselab::types)
+fuselab_library(graph PUBLIC fuselab::formats)

@@ -1,6 +1,6 @@
 #include "engine/graph/access.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <utility>
 

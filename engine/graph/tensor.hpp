@@ -1,7 +1,7 @@
 // A tensor of a graph: a shape, a type and a purpose. It has no address until the graph is planned.
 #pragma once
 
-#include "engine/types/data_type.hpp"
+#include "engine/formats/data_type.hpp"
 
 #include <cstdint>
 #include <optional>

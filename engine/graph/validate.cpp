@@ -1,6 +1,6 @@
 #include "engine/graph/validate.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/describe.hpp"
 #include "engine/graph/shapes.hpp"

@@ -1,6 +1,6 @@
 #include "engine/models/hyperparameters.hpp"
 
-#include "engine/gguf/format.hpp"
+#include "engine/formats/gguf/format.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

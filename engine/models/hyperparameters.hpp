@@ -1,7 +1,7 @@
 // The architectures that the engine runs, and the sizes that a GGUF file gives for one of them.
 #pragma once
 
-#include "engine/gguf/metadata.hpp"
+#include "engine/formats/gguf/metadata.hpp"
 #include "engine/graph/ops.hpp"
 
 #include <cstdint>

@@ -1,9 +1,9 @@
 #include "engine/models/model.hpp"
 
+#include "engine/base/strings.hpp"
+#include "engine/formats/quantize.hpp"
 #include "engine/models/rope_table.hpp"
 #include "engine/models/tensor_catalogue.hpp"
-#include "engine/types/quantize.hpp"
-#include "text/strings.hpp"
 
 #include <fmt/format.h>
 

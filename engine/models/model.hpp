@@ -2,7 +2,7 @@
 // Nothing is allocated or read yet.
 #pragma once
 
-#include "engine/gguf/gguf_file.hpp"
+#include "engine/formats/gguf/gguf_file.hpp"
 #include "engine/models/hyperparameters.hpp"
 #include "engine/models/residents.hpp"
 #include "engine/plan/split.hpp"

@@ -1,7 +1,7 @@
 // The weights and caches of a model, which stay on their devices from one evaluation to the next.
 #pragma once
 
-#include "engine/gguf/parse.hpp"
+#include "engine/formats/gguf/parse.hpp"
 #include "engine/graph/graph.hpp"
 
 #include <cstddef>

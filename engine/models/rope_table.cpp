@@ -1,6 +1,6 @@
 #include "engine/models/rope_table.hpp"
 
-#include "engine/gguf/format.hpp"
+#include "engine/formats/gguf/format.hpp"
 
 #include <fmt/format.h>
 

@@ -2,7 +2,7 @@
 // that nobody asked for. Every failure is a bad_input Error that names the tensor.
 #pragma once
 
-#include "engine/gguf/gguf_file.hpp"
+#include "engine/formats/gguf/gguf_file.hpp"
 
 #include <set>
 #include <string>

@@ -1,8 +1,8 @@
 #include "engine/plan/split.hpp"
 
-#include "diagnostics/spelling.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/spelling.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

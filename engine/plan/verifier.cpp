@@ -1,6 +1,6 @@
 #include "engine/plan/verifier.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/describe.hpp"
 

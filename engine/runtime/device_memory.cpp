@@ -1,6 +1,6 @@
 #include "engine/runtime/device_memory.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/plan/verifier.hpp"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #include "engine/runtime/evaluation.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/fusion/defaults.hpp"
 #include "engine/fusion/fuse.hpp"
 #include "engine/graph/describe.hpp"

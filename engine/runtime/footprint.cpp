@@ -1,6 +1,6 @@
 #include "engine/runtime/footprint.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

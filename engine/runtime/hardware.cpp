@@ -1,10 +1,10 @@
 #include "engine/runtime/hardware.hpp"
 
-#include "diagnostics/error.hpp"
 #include "engine/backends/cpu/cpu_backend.hpp"
 #include "engine/backends/sycl/sycl_backend.hpp"
-#include "text/numbers.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #ifdef FUSELAB_HAS_CUDA
 #include "engine/backends/cuda/cuda_backend.hpp"

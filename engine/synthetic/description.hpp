@@ -1,7 +1,7 @@
 // The metadata of a synthetic model: its sizes, and a tokenizer that llama.cpp's programs accept.
 #pragma once
 
-#include "engine/gguf/metadata.hpp"
+#include "engine/formats/gguf/metadata.hpp"
 #include "engine/synthetic/synthetic.hpp"
 
 namespace fuselab::engine {

@@ -1,8 +1,8 @@
 // The shapes and types that have names, and the cache that is keyed by them.
-#include "diagnostics/spelling.hpp"
-#include "engine/gguf/gguf_file.hpp"
+#include "engine/base/spelling.hpp"
+#include "engine/base/strings.hpp"
+#include "engine/formats/gguf/gguf_file.hpp"
 #include "engine/synthetic/synthetic.hpp"
-#include "text/strings.hpp"
 
 #include <fmt/core.h>
 

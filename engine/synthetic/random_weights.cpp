@@ -1,6 +1,6 @@
 #include "engine/synthetic/random_weights.hpp"
 
-#include "engine/types/blocks.hpp"
+#include "engine/formats/blocks.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,7 @@
 // positions, routing spreads over the experts, and greedy output keeps changing.
 #pragma once
 
-#include "engine/gguf/format.hpp"
+#include "engine/formats/gguf/format.hpp"
 #include "engine/synthetic/synthetic.hpp"
 
 #include <vector>

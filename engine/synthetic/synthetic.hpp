@@ -1,7 +1,7 @@
 // Seeded random models, as real GGUF files that llama.cpp loads too. People name them `synth:SHAPE:TYPE`.
 #pragma once
 
-#include "engine/types/data_type.hpp"
+#include "engine/formats/data_type.hpp"
 
 #include <cstdint>
 #include <filesystem>

@@ -1,5 +1,5 @@
 // Writes a synthetic model, in pieces that threads draw and write independently.
-#include "engine/gguf/gguf_writer.hpp"
+#include "engine/formats/gguf/gguf_writer.hpp"
 #include "engine/synthetic/description.hpp"
 #include "engine/synthetic/random_weights.hpp"
 

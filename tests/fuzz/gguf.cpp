@@ -1,7 +1,7 @@
 // The input is a file's header. Zeros after it stand for the weights, so that mutations fall where they
 // matter.
 #include "engine/backends/cpu/cpu_backend.hpp"
-#include "engine/gguf/descriptor.hpp"
+#include "engine/formats/gguf/descriptor.hpp"
 #include "engine/models/forward.hpp"
 #include "engine/plan/memory_plan.hpp"
 #include "tests/fuzz/targets.hpp"

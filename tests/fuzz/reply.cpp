@@ -1,6 +1,6 @@
 // One line of a worker's, as the answer to each kind of request.
 #include "bench/drivers/worker_replies.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "tests/fuzz/targets.hpp"
 
 #include <cmath>

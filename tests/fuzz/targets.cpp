@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::fuzz {
 

@@ -1,7 +1,7 @@
 # Writes, for each target of the product and of the engine's tests, its folder and the targets that it
 # links and that it passes on.
 set(listing "")
-foreach(part text diagnostics engine bench tests/engine)
+foreach(part engine bench tests/engine)
     fuselab_targets_below(${PROJECT_SOURCE_DIR}/${part} targets)
     foreach(target IN LISTS targets)
         get_target_property(folder ${target} SOURCE_DIR)

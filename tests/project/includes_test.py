@@ -11,7 +11,7 @@ from pathlib import Path
 from library_headers import headers_needed_by
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("text", "diagnostics", "engine", "bench")  # each may use those before it
+PARTS = ("engine", "bench")  # each may use those before it
 USERS_OF_THE_ENGINE = ("bench/workers/engine/", "bench/cli/engine_names.", "bench/cli/explain_", "bench/cli/model_")
 
 
@@ -89,7 +89,8 @@ class Includes(unittest.TestCase):
         strays = [
             (file, header)
             for file, header in self.includes
-            if file.startswith("bench/") and header.startswith("engine/") and not file.startswith(USERS_OF_THE_ENGINE)
+            if file.startswith("bench/") and not file.startswith(USERS_OF_THE_ENGINE)
+            if header.startswith("engine/") and not header.startswith("engine/base/")
         ]
         self.assertEqual(strays, [])
 

@@ -3,7 +3,7 @@
 // adapter reaches the loader through tables of function pointers.
 #include "bench/census/level_zero/files.hpp"
 #include "bench/census/level_zero/tracer.hpp"
-#include "diagnostics/level_zero_loader.hpp"
+#include "engine/base/level_zero_loader.hpp"
 
 #include <link.h>
 

@@ -1,7 +1,7 @@
 #include "bench/devices/sysman/loader.hpp"
 
-#include "diagnostics/error.hpp"
-#include "diagnostics/level_zero_loader.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/level_zero_loader.hpp"
 
 #include <dlfcn.h>
 #include <fmt/core.h>

@@ -1,7 +1,7 @@
 // Prints the PCI address and the execution units of each Level Zero device, in the driver's order. It is a
 // program of its own because the driver reads ZE_AFFINITY_MASK and its like once a process.
 #include "bench/devices/sysman/loader.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 

@@ -1,7 +1,7 @@
 // Reads one key of a request, with a bad_input Error that names it when its value will not do.
 #pragma once
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "bench/workers/engine/tasks.hpp"
-#include "engine/gguf/metadata.hpp"
+#include "engine/formats/gguf/metadata.hpp"
 
 #include <string_view>
 

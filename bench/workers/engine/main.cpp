@@ -1,6 +1,6 @@
 // fuselab-engine-worker: the embedded engine behind the worker protocol, on standard input and output.
 #include "bench/workers/engine/worker.hpp"
-#include "diagnostics/spelling.hpp"
+#include "engine/base/spelling.hpp"
 
 #include <iostream>
 #include <vector>

@@ -1,7 +1,7 @@
 // Listens to llama.cpp's log, the only place where it says what it allocated and why something failed.
 #pragma once
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <cstdint>
 #include <mutex>

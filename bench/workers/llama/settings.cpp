@@ -1,6 +1,6 @@
 #include "bench/workers/llama/settings.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::bench::llama {
 namespace {

@@ -1,6 +1,6 @@
 #include "bench/workers/llama/threads.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <dlfcn.h>
 #include <sched.h>

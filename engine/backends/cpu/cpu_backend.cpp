@@ -1,11 +1,11 @@
 #include "engine/backends/cpu/cpu_backend.hpp"
 
-#include "diagnostics/error.hpp"
-#include "diagnostics/overloaded.hpp"
 #include "engine/backends/cpu/host.hpp"
 #include "engine/backends/cpu/matrix.hpp"
 #include "engine/backends/cpu/objections.hpp"
 #include "engine/backends/cpu/program.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #include "engine/backends/cpu/host.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
 #include "engine/backends/cpu/objections.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 #include "engine/graph/products.hpp"
 
 namespace fuselab::engine::cpu {

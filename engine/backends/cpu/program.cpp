@@ -1,7 +1,7 @@
 #include "engine/backends/cpu/program.hpp"
 
-#include "diagnostics/error.hpp"
 #include "engine/backends/cpu/objections.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::engine::cpu {
 namespace {

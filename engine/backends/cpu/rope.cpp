@@ -1,6 +1,6 @@
 // Rotary positions, and writes to the cache, which keeps its rows as GGUF would.
 #include "engine/backends/cpu/norm.hpp"
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 
 #include <cmath>
 

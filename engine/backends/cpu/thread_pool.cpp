@@ -1,7 +1,7 @@
 #include "engine/backends/cpu/thread_pool.hpp"
 
-#include "diagnostics/error.hpp"
 #include "engine/backends/cpu/host.hpp"
+#include "engine/base/error.hpp"
 
 #include <chrono>
 #include <system_error>

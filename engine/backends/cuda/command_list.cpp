@@ -1,6 +1,6 @@
 #include "engine/backends/cuda/command_list.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 namespace fuselab::engine::cuda {
 

@@ -1,6 +1,6 @@
 #include "engine/backends/cuda/handles.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <fmt/format.h>
 

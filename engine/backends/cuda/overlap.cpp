@@ -1,6 +1,6 @@
 #include "engine/backends/cuda/overlap.hpp"
 
-#include "diagnostics/overloaded.hpp"
+#include "engine/base/overloaded.hpp"
 
 #include <algorithm>
 #include <span>

@@ -1,8 +1,8 @@
 #include "engine/backends/cuda/program.hpp"
 
-#include "diagnostics/overloaded.hpp"
 #include "engine/backends/cuda/command_list.hpp"
 #include "engine/backends/cuda/overlap.hpp"
+#include "engine/base/overloaded.hpp"
 #include "engine/graph/access.hpp"
 
 #include <algorithm>

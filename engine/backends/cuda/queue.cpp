@@ -1,6 +1,6 @@
 #include "engine/backends/cuda/queue.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <cxxabi.h>
 #include <fmt/format.h>

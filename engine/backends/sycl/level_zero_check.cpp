@@ -1,7 +1,7 @@
 #include "engine/backends/sycl/level_zero_check.hpp"
 
-#include "diagnostics/level_zero_loader.hpp"
-#include "text/strings.hpp"
+#include "engine/base/level_zero_loader.hpp"
+#include "engine/base/strings.hpp"
 
 #include <cstdint>
 

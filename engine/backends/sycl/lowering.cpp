@@ -1,6 +1,6 @@
 #include "engine/backends/sycl/lowering.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/graph/describe.hpp"
 #include "engine/graph/products.hpp"
 

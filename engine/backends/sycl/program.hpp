@@ -1,9 +1,9 @@
 // A graph as a list of copies and launches, which are submitted afresh for every run.
 #pragma once
 
-#include "diagnostics/error.hpp"
 #include "engine/backends/backend.hpp"
 #include "engine/backends/sycl/module.hpp"
+#include "engine/base/error.hpp"
 
 namespace fuselab::engine::oneapi {
 

@@ -5,7 +5,7 @@
 #include "bench/builder/code_model.hpp"
 #include "bench/builder/toolchain.hpp"
 #include "bench/system/sha256.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "tests/bench/builder/fixture_repository.hpp"
 
 #include <gmock/gmock.h>

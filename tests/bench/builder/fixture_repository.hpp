@@ -5,7 +5,7 @@
 
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 

@@ -1,6 +1,6 @@
 #include "bench/builder/sources.hpp"
 #include "bench/system/sha256.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "tests/bench/builder/fixture_repository.hpp"
 
 #include <gmock/gmock.h>

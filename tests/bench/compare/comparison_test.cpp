@@ -1,8 +1,8 @@
 #include "bench/compare/comparison.hpp"
 #include "bench/report/file_comparison.hpp"
 #include "bench/report/imported.hpp"
+#include "engine/base/strings.hpp"
 #include "tests/bench/formats/fixtures.hpp"
-#include "text/strings.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

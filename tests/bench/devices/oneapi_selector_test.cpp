@@ -1,5 +1,5 @@
 #include "bench/devices/oneapi_selector.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <gtest/gtest.h>
 

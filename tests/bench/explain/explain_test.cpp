@@ -2,7 +2,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>

@@ -1,2 +1,2 @@
-fuselab_test(formats USES fuselab::formats fuselab::system)
-target_compile_definitions(formats_test PRIVATE FUSELAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+fuselab_test(import USES fuselab::import fuselab::system)
+target_compile_definitions(import_test PRIVATE FUSELAB_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,7 +1,7 @@
 // Small result files, written for these tests in the forms that llama-bench prints, and ways to change them.
 #pragma once
 
-#include "text/strings.hpp"
+#include "engine/base/strings.hpp"
 
 #include <string>
 #include <string_view>

@@ -1,9 +1,9 @@
 #include "bench/core/kernel_name.hpp"
 #include "bench/formats/limits.hpp"
 #include "bench/formats/results.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 #include "tests/bench/formats/fixtures.hpp"
-#include "text/strings.hpp"
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>

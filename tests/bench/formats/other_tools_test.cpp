@@ -1,7 +1,7 @@
 #include "bench/formats/profiled_name.hpp"
 #include "bench/formats/results.hpp"
+#include "engine/base/strings.hpp"
 #include "tests/bench/formats/fixtures.hpp"
-#include "text/strings.hpp"
 
 #include <gmock/gmock.h>
 

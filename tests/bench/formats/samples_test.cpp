@@ -4,8 +4,8 @@
 #include "bench/formats/results.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/files.hpp"
-#include "diagnostics/error.hpp"
-#include "text/strings.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <gmock/gmock.h>
 

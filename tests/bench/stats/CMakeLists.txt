@@ -1,1 +1,1 @@
-fuselab_test(stats USES fuselab::stats fuselab::diagnostics)
+fuselab_test(stats USES fuselab::stats fuselab::base)

@@ -2,7 +2,7 @@
 #include "bench/stats/moments.hpp"
 #include "bench/stats/noise.hpp"
 #include "bench/stats/stopping_rule.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "bench/options/profile.hpp"
 #include "bench/sweep/matrix.hpp"
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,6 +1,6 @@
 #include "tests/engine/agreement/distances.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -3,8 +3,8 @@
 #include "bench/arms/llama_worker.hpp"
 #include "bench/drivers/drivers.hpp"
 #include "bench/system/capture.hpp"
-#include "engine/gguf/mapped_file.hpp"
-#include "engine/types/quantize.hpp"
+#include "engine/formats/gguf/mapped_file.hpp"
+#include "engine/formats/quantize.hpp"
 
 namespace fuselab::engine {
 namespace {

@@ -1,6 +1,6 @@
 // The engine against llama.cpp on small random models of every architecture, weight type and cache type.
+#include "engine/formats/quantize.hpp"
 #include "engine/synthetic/synthetic.hpp"
-#include "engine/types/quantize.hpp"
 #include "tests/engine/agreement/peer.hpp"
 
 #include <algorithm>

@@ -1,10 +1,10 @@
 // Google Benchmark programs for the engine's kernels on any back end: each fusion beside its unfused form,
 // and a product of each weight type.
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
+#include "engine/formats/quantize.hpp"
 #include "engine/fusion/fuse.hpp"
 #include "engine/runtime/hardware.hpp"
 #include "engine/runtime/traffic.hpp"
-#include "engine/types/quantize.hpp"
 #include "tests/engine/benchmarks/patterns.hpp"
 #include "tests/engine/harness/loaded.hpp"
 

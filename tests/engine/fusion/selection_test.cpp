@@ -1,4 +1,4 @@
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/fusion/counters.hpp"
 #include "engine/fusion/defaults.hpp"
 #include "tests/engine/harness/backend_test.hpp"

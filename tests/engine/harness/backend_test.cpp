@@ -1,6 +1,6 @@
 #include "tests/engine/harness/backend_test.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/graph/describe.hpp"
 #include "tests/engine/harness/loaded.hpp"
 #include "tests/engine/harness/reference.hpp"

@@ -1,6 +1,6 @@
 #include "tests/engine/harness/loaded.hpp"
 
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/graph/describe.hpp"
 #include "engine/plan/verifier.hpp"
 #include "engine/runtime/footprint.hpp"

@@ -1,6 +1,6 @@
 #include "tests/engine/harness/random.hpp"
 
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 #include "tests/engine/harness/reference.hpp"
 
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 
 #include <algorithm>
 #include <array>

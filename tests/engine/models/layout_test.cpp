@@ -1,5 +1,5 @@
 // Where a model's parts go, and what is said of a model that the engine cannot run.
-#include "engine/gguf/gguf_writer.hpp"
+#include "engine/formats/gguf/gguf_writer.hpp"
 #include "engine/models/model.hpp"
 #include "engine/synthetic/synthetic.hpp"
 #include "tests/engine/support/scratch_folder.hpp"

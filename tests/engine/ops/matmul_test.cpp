@@ -1,5 +1,5 @@
 // Every form of MatMul, for every weight type and number of tokens, against the reference.
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 #include "tests/engine/harness/backend_test.hpp"
 
 #include <algorithm>

@@ -1,5 +1,5 @@
 // The operations that work a row or a value at a time, against the reference.
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 #include "tests/engine/harness/backend_test.hpp"
 
 #include <array>

@@ -1,5 +1,5 @@
 // The graph's validation, the planner, and the verifier that checks the planner.
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/fusion/fuse.hpp"
 #include "engine/graph/validate.hpp"
 #include "engine/plan/memory_plan.hpp"

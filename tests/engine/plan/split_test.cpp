@@ -1,4 +1,4 @@
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/plan/split.hpp"
 
 #include <gmock/gmock.h>

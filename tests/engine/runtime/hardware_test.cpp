@@ -1,4 +1,4 @@
-#include "diagnostics/error.hpp"
+#include "engine/base/error.hpp"
 #include "engine/runtime/hardware.hpp"
 
 #include <gmock/gmock.h>

@@ -1,6 +1,6 @@
 // Whole models: against the float64 reference, against the CPU back end, fused against unfused, and split
 // against whole.
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 #include "tests/engine/harness/reference.hpp"
 #include "tests/engine/runtime/model_test.hpp"
 

@@ -1,7 +1,7 @@
-#include "engine/gguf/gguf_file.hpp"
+#include "engine/formats/gguf/gguf_file.hpp"
+#include "engine/formats/quantize.hpp"
 #include "engine/synthetic/random_weights.hpp"
 #include "engine/synthetic/synthetic.hpp"
-#include "engine/types/quantize.hpp"
 #include "tests/engine/support/scratch_folder.hpp"
 
 #include <gmock/gmock.h>

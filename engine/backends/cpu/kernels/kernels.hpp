@@ -2,8 +2,8 @@
 // (see table.hpp), and know nothing of graphs or threads.
 #pragma once
 
-#include "engine/types/data_type.hpp"
-#include "engine/types/half.hpp"
+#include "engine/formats/data_type.hpp"
+#include "engine/formats/half.hpp"
 
 #include <array>
 #include <cstddef>

@@ -3,7 +3,7 @@
 // Each struct is one GGUF block from each of `Lanes` rows.
 #pragma once
 
-#include "engine/types/blocks.hpp"
+#include "engine/formats/blocks.hpp"
 
 #include <array>
 #include <cstdint>

@@ -2,10 +2,10 @@
 // instructions on, so that no function shared with the rest of the program is compiled with them.
 #pragma once
 
-#include "diagnostics/error.hpp"
 #include "engine/backends/cpu/kernels/kernels.hpp"
 #include "engine/backends/cpu/kernels/panels.hpp"
-#include "engine/types/blocks.hpp"
+#include "engine/base/error.hpp"
+#include "engine/formats/blocks.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,7 +1,7 @@
 // Unquantized weights, which keep GGUF's layout: row after row.
 #pragma once
 
-#include "engine/types/data_type.hpp"
+#include "engine/formats/data_type.hpp"
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>

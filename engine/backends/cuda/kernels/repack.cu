@@ -1,7 +1,7 @@
 // A thread repacks one row of one tile, and no two threads write the same byte.
 #include "engine/backends/cuda/kernels/repack.hpp"
 #include "engine/backends/cuda/kernels/tiles.cuh"
-#include "engine/types/blocks.hpp"
+#include "engine/formats/blocks.hpp"
 
 namespace fuselab::engine::cuda {
 namespace {

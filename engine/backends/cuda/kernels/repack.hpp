@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/backends/cuda/kernels/launch.hpp"
-#include "engine/types/data_type.hpp"
+#include "engine/formats/data_type.hpp"
 
 #include <cstdint>
 

@@ -16,7 +16,7 @@ cmake_path(REPLACE_FILENAME compiler_folder lib OUTPUT_VARIABLE runtime_folder)
 # CMake has one C++ compiler a project, hence the custom command. Without contraction, fused and unfused kernels
 # round alike; with an image for each kernel, a program compiles only those that it launches.
 set(module ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libfuselab_sycl.so)
-file(GLOB inputs CONFIGURE_DEPENDS *.hpp ${PROJECT_SOURCE_DIR}/engine/types/*.hpp)
+file(GLOB inputs CONFIGURE_DEPENDS *.hpp ${PROJECT_SOURCE_DIR}/engine/formats/*.hpp)
 add_custom_command(OUTPUT ${module}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
     COMMAND ${FUSELAB_SYCL_COMPILER} -fsycl -fsycl-device-code-split=per_kernel -std=c++20 -O2 -fno-strict-aliasing

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/backends/sycl/device/grid.hpp"
+#include "engine/formats/blocks.hpp"
 #include "engine/graph/functions.hpp"
-#include "engine/types/blocks.hpp"
 
 namespace fuselab::engine::oneapi {
 

@@ -1,4 +1,4 @@
-#include "engine/types/quantize.hpp"
+#include "engine/formats/quantize.hpp"
 #include "tests/engine/backends/cpu/each_instruction_set.hpp"
 
 #include <cmath>

@@ -1,2 +1,0 @@
-fuselab_library(gguf PUBLIC fuselab::types PRIVATE fmt::fmt)
-set_source_files_properties(stand_ins.cpp PROPERTIES COMPILE_OPTIONS -O2) # it converts whole matrices

@@ -1,1 +1,0 @@
-fuselab_test(diagnostics USES fuselab::diagnostics)

@@ -1,0 +1,1 @@
+fuselab_test(base USES fuselab::base)

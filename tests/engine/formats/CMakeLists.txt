@@ -1,0 +1,3 @@
+fuselab_test(formats USES fuselab::formats)
+
+add_subdirectory(gguf)

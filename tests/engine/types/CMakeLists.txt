@@ -1,1 +1,0 @@
-fuselab_test(types USES fuselab::types)

@@ -1,1 +1,0 @@
-fuselab_test(text USES fuselab::text)

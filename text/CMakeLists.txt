@@ -1,1 +1,0 @@
-fuselab_library(text)
