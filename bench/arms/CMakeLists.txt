@@ -1,1 +1,3 @@
-fuselab_library(arms PUBLIC fuselab::builder fuselab::core fuselab::options fuselab::system)
+fuselab_library(arms PUBLIC fuselab::builder fuselab::core fuselab::config fuselab::system)
+
+fuselab_subdirectories()

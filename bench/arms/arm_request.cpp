@@ -1,9 +1,9 @@
 #include "bench/arms/arm_request.hpp"
 
 #include "bench/arms/arm_text.hpp"
-#include "bench/builder/builder.hpp"
+#include "bench/arms/build/builder.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/shell_words.hpp"
-#include "bench/options/values.hpp"
 #include "bench/system/command.hpp"
 
 #include <fmt/core.h>

@@ -1,10 +1,10 @@
 // What the user says about the arms, and the flags that say it.
 #pragma once
 
-#include "bench/builder/options.hpp"
+#include "bench/arms/build/options.hpp"
+#include "bench/config/option.hpp"
 #include "bench/core/environment.hpp"
 #include "bench/core/side.hpp"
-#include "bench/options/option.hpp"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "bench/arms/arm_text.hpp"
 
+#include "bench/config/values.hpp"
 #include "bench/core/shell_words.hpp"
-#include "bench/options/values.hpp"
 #include "bench/system/command.hpp"
 
 #include <fmt/core.h>

@@ -1,10 +1,10 @@
 #include "bench/arms/lineup.hpp"
 
 #include "bench/arms/arm_text.hpp"
+#include "bench/arms/build/builder.hpp"
 #include "bench/arms/llama_arms.hpp"
-#include "bench/builder/builder.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/shell_words.hpp"
-#include "bench/options/values.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/folders.hpp"
 

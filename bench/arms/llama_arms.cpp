@@ -1,7 +1,7 @@
 #include "bench/arms/llama_arms.hpp"
 
+#include "bench/arms/build/cmake_cache.hpp"
 #include "bench/arms/llama_worker.hpp"
-#include "bench/builder/cmake_cache.hpp"
 
 #include <fmt/core.h>
 

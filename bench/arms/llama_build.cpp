@@ -1,6 +1,6 @@
 #include "bench/arms/llama_build.hpp"
 
-#include "bench/builder/cmake_cache.hpp"
+#include "bench/arms/build/cmake_cache.hpp"
 
 #include <fmt/core.h>
 

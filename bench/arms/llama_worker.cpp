@@ -1,6 +1,6 @@
 #include "bench/arms/llama_worker.hpp"
 
-#include "bench/builder/build_log.hpp"
+#include "bench/arms/build/build_log.hpp"
 #include "bench/core/shell_words.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"

@@ -1,10 +1,10 @@
 #include "bench/checks/checker.hpp"
 
+#include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/operators.hpp"
 #include "bench/checks/outputs.hpp"
 #include "bench/checks/serving.hpp"
 #include "bench/core/device_name.hpp"
-#include "bench/drivers/server_scenario.hpp"
 
 namespace fuselab::bench {
 namespace {

@@ -1,7 +1,7 @@
 #include "bench/checks/inputs.hpp"
 
+#include "bench/arms/drivers/random_tokens.hpp"
 #include "bench/checks/tolerance.hpp"
-#include "bench/drivers/random_tokens.hpp"
 
 #include <fmt/core.h>
 

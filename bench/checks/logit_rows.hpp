@@ -1,7 +1,7 @@
 // Logits that an arm wrote to a file. They are read a row at a time, since one row can take half a megabyte.
 #pragma once
 
-#include "bench/drivers/session.hpp"
+#include "bench/arms/drivers/session.hpp"
 #include "bench/system/files.hpp"
 
 #include <memory>

@@ -1,7 +1,7 @@
 #include "bench/checks/operator_run.hpp"
 
-#include "bench/drivers/arm_process.hpp"
-#include "bench/drivers/arm_programs.hpp"
+#include "bench/arms/drivers/arm_process.hpp"
+#include "bench/arms/drivers/arm_programs.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bench/core/arm.hpp"
-#include "bench/formats/operator_log.hpp"
+#include "bench/import/operator_log.hpp"
 
 #include <map>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "bench/checks/operators.hpp"
 
+#include "bench/arms/drivers/arm_programs.hpp"
 #include "bench/checks/operator_run.hpp"
-#include "bench/drivers/arm_programs.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 #include "bench/checks/options.hpp"
 
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/files.hpp"
 #include "engine/base/encoding.hpp"
 #include "engine/base/strings.hpp"

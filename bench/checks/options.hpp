@@ -1,8 +1,8 @@
 // The flags and profile keys of the correctness checks.
 #pragma once
 
+#include "bench/config/option.hpp"
 #include "bench/core/names.hpp"
-#include "bench/options/option.hpp"
 
 #include <array>
 #include <set>

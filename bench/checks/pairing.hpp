@@ -1,8 +1,8 @@
 // What a check is given.
 #pragma once
 
+#include "bench/arms/drivers/session.hpp"
 #include "bench/core/check.hpp"
-#include "bench/drivers/session.hpp"
 
 namespace fuselab::bench {
 

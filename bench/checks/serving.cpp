@@ -1,9 +1,9 @@
 #include "bench/checks/serving.hpp"
 
+#include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/blame.hpp"
 #include "bench/checks/tokens.hpp"
 #include "bench/checks/tolerance.hpp"
-#include "bench/drivers/server_scenario.hpp"
 
 #include <fmt/core.h>
 

@@ -2,9 +2,9 @@
 // speculation.
 #pragma once
 
+#include "bench/arms/drivers/llama_server.hpp"
 #include "bench/checks/options.hpp"
 #include "bench/checks/pairing.hpp"
-#include "bench/drivers/llama_server.hpp"
 
 #include <span>
 

@@ -3,14 +3,14 @@ find_package(CLI11 2 REQUIRED)
 fuselab_library(cli
     PUBLIC
         fuselab::fleet
-        fuselab::options
+        fuselab::config
         fuselab::report
     PRIVATE
         CLI11::CLI11
         fuselab::arms
         fuselab::bisect
         fuselab::builder
-        fuselab::census
+        fuselab::trace
         fuselab::export
         fuselab::github
         fuselab::pages

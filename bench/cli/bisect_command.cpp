@@ -1,7 +1,7 @@
 // fuselab bisect GOOD BAD: the commit that lost speed, stopped a kernel firing or broke a check.
-#include "bench/bisect/commits.hpp"
-#include "bench/bisect/search.hpp"
-#include "bench/builder/repository.hpp"
+#include "bench/arms/build/repository.hpp"
+#include "bench/automation/bisect/commits.hpp"
+#include "bench/automation/bisect/search.hpp"
 #include "bench/cli/progress.hpp"
 #include "bench/cli/run_template.hpp"
 #include "bench/cli/subcommands.hpp"

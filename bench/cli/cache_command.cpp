@@ -1,7 +1,7 @@
 // fuselab cache [list|prune]: the builds and synthetic models in the cache folder.
-#include "bench/builder/cache.hpp"
+#include "bench/arms/build/cache.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/system/folders.hpp"
 

@@ -1,11 +1,11 @@
 // fuselab calibrate: an arm against itself, which shows this machine's noise.
 #include "bench/cli/comparison.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
+#include "bench/measure/stats/noise.hpp"
 #include "bench/report/conditions.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"
-#include "bench/stats/noise.hpp"
 #include "bench/system/interrupt.hpp"
 
 #include <fmt/core.h>

@@ -1,12 +1,12 @@
 // fuselab census -- COMMAND: the launches of any program.
-#include "bench/census/collector.hpp"
-#include "bench/census/log_counter.hpp"
-#include "bench/census/options.hpp"
 #include "bench/cli/subcommands.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/launch_changes.hpp"
 #include "bench/core/run.hpp"
-#include "bench/options/values.hpp"
 #include "bench/system/capture.hpp"
+#include "bench/trace/collector.hpp"
+#include "bench/trace/log_counter.hpp"
+#include "bench/trace/options.hpp"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>

@@ -1,8 +1,8 @@
 // fuselab compare BASE_FILE PATCH_FILE: two files of results, row against row.
 #include "bench/cli/result_files.hpp"
 #include "bench/cli/subcommands.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/run.hpp"
-#include "bench/options/values.hpp"
 #include "bench/report/file_comparison.hpp"
 
 #include <nlohmann/json.hpp>

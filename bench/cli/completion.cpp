@@ -1,12 +1,12 @@
 #include "bench/cli/completion.hpp"
 
 #include "bench/arms/arm_text.hpp"
-#include "bench/census/collector.hpp"
 #include "bench/checks/options.hpp"
 #include "bench/cli/engine_names.hpp"
 #include "bench/cli/profile_files.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/verdict.hpp"
-#include "bench/options/values.hpp"
+#include "bench/trace/collector.hpp"
 
 #include <algorithm>
 

@@ -1,13 +1,13 @@
 // fuselab doctor: this machine's GPUs, what can be read and counted on them, and how to mend what cannot.
-#include "bench/census/counters.hpp"
 #include "bench/cli/program.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/devices/checkup.hpp"
+#include "bench/measure/devices/checkup.hpp"
 #include "bench/report/conditions.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/machine.hpp"
+#include "bench/trace/counters.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -2,15 +2,15 @@
 
 #include "bench/arms/arm_text.hpp"
 #include "bench/cli/engine_names.hpp"
+#include "bench/config/values.hpp"
 #include "bench/core/device_name.hpp"
-#include "bench/devices/vendor.hpp"
-#include "bench/options/values.hpp"
+#include "bench/measure/devices/vendor.hpp"
+#include "bench/measure/schedule/forecast.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 #include "bench/store/lookups.hpp"
 #include "bench/store/transfer.hpp"
-#include "bench/sweep/forecast.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>

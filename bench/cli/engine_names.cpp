@@ -1,7 +1,7 @@
 #include "bench/cli/engine_names.hpp"
 
-#include "bench/builder/cache.hpp"
-#include "bench/options/values.hpp"
+#include "bench/arms/build/cache.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/folders.hpp"
 #include "engine/base/error.hpp"
 #include "engine/fusion/selection.hpp"

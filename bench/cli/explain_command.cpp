@@ -1,12 +1,12 @@
 // fuselab explain: what the embedded engine's passes do to a model, and what it then launches, reads and
 // holds.
+#include "bench/arms/workers/engine/load_request.hpp"
 #include "bench/cli/engine_names.hpp"
 #include "bench/cli/explain_output.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
-#include "bench/sweep/settings.hpp"
+#include "bench/config/settings.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/files.hpp"
-#include "bench/workers/engine/load_request.hpp"
 #include "engine/explain/graphviz.hpp"
 
 #include <fmt/format.h>

@@ -1,7 +1,7 @@
 #include "bench/cli/head_runner.hpp"
 
-#include "bench/builder/cache.hpp"
-#include "bench/options/values.hpp"
+#include "bench/arms/build/cache.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/own_environment.hpp"
 #include "bench/system/support_files.hpp"

@@ -1,8 +1,8 @@
 // Measures a pull request's head with the maintainer's profile, in a sandbox and a build cache of its own.
 #pragma once
 
+#include "bench/automation/github/watcher.hpp"
 #include "bench/cli/run_template.hpp"
-#include "bench/github/watcher.hpp"
 #include "bench/system/sandbox.hpp"
 
 namespace fuselab::bench {

@@ -1,9 +1,9 @@
 // fuselab history: the stored runs, or a branch's trend.
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
-#include "bench/pages/history.hpp"
-#include "bench/pages/run_plots.hpp"
+#include "bench/config/values.hpp"
+#include "bench/report/pages/history.hpp"
+#include "bench/report/pages/run_plots.hpp"
 #include "bench/system/files.hpp"
 
 #include <fmt/core.h>

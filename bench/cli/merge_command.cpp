@@ -1,6 +1,6 @@
 // fuselab merge: other databases' runs into this one.
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/store/transfer.hpp"
 
 #include <fmt/core.h>

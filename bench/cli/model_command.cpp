@@ -1,7 +1,7 @@
 // fuselab model make | list: the synthetic models.
 #include "bench/cli/engine_names.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "engine/base/spelling.hpp"
 #include "engine/synthetic/synthetic.hpp"
 

@@ -1,7 +1,7 @@
 #include "bench/cli/profile_files.hpp"
 
+#include "bench/config/profile.hpp"
 #include "bench/core/cell.hpp"
-#include "bench/options/profile.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/support_files.hpp"
 #include "engine/base/strings.hpp"

@@ -1,9 +1,9 @@
 #include "bench/cli/real_rig.hpp"
 
+#include "bench/arms/drivers/drivers.hpp"
 #include "bench/checks/checker.hpp"
 #include "bench/cli/engine_names.hpp"
-#include "bench/devices/pool.hpp"
-#include "bench/drivers/drivers.hpp"
+#include "bench/measure/devices/pool.hpp"
 #include "bench/system/interrupt.hpp"
 #include "bench/system/machine.hpp"
 

@@ -5,7 +5,7 @@
 #include "bench/arms/lineup.hpp"
 #include "bench/cli/progress.hpp"
 #include "bench/cli/run_request.hpp"
-#include "bench/sweep/rig.hpp"
+#include "bench/measure/schedule/rig.hpp"
 
 namespace fuselab::bench {
 

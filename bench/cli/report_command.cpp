@@ -1,8 +1,8 @@
 // fuselab report: a markdown page for each GPU, with plots, and an index.
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
-#include "bench/pages/site.hpp"
+#include "bench/config/values.hpp"
+#include "bench/report/pages/site.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

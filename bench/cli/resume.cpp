@@ -1,7 +1,7 @@
 #include "bench/cli/resume.hpp"
 
 #include "bench/cli/comparison.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/store/lookups.hpp"
 #include "bench/store/run_claim.hpp"
 #include "bench/store/store.hpp"

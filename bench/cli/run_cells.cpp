@@ -1,8 +1,8 @@
 #include "bench/cli/run_cells.hpp"
 
+#include "bench/arms/drivers/drivers.hpp"
 #include "bench/checks/serving.hpp"
-#include "bench/drivers/drivers.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 
 #include <fmt/core.h>
 

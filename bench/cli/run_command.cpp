@@ -4,7 +4,7 @@
 #include "bench/cli/profile_files.hpp"
 #include "bench/cli/resume.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 
 #include <memory>
 

@@ -2,7 +2,7 @@
 
 #include "bench/arms/arm_text.hpp"
 #include "bench/cli/engine_names.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 
 #include <algorithm>
 

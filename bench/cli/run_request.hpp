@@ -2,11 +2,11 @@
 #pragma once
 
 #include "bench/arms/arm_request.hpp"
-#include "bench/census/options.hpp"
 #include "bench/checks/options.hpp"
-#include "bench/fleet/options.hpp"
-#include "bench/sweep/matrix.hpp"
-#include "bench/sweep/timing_options.hpp"
+#include "bench/config/matrix.hpp"
+#include "bench/measure/schedule/timing_options.hpp"
+#include "bench/run/fleet/options.hpp"
+#include "bench/trace/options.hpp"
 
 #include <string>
 #include <vector>

@@ -1,6 +1,6 @@
 #include "bench/cli/run_selection.hpp"
 
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/chrono.h>

@@ -2,7 +2,7 @@
 
 #include "bench/cli/comparison.hpp"
 #include "bench/cli/profile_files.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/interrupt.hpp"
 
 #include <fmt/core.h>

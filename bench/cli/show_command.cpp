@@ -2,7 +2,7 @@
 #include "bench/cli/comparison.hpp"
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 
 #include <memory>
 

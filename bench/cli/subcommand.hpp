@@ -2,8 +2,8 @@
 // `print`.
 #pragma once
 
+#include "bench/config/option.hpp"
 #include "bench/core/names.hpp"
-#include "bench/options/option.hpp"
 #include "bench/report/document.hpp"
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,8 +1,8 @@
 #include "bench/cli/visits.hpp"
 
 #include "bench/cli/progress.hpp"
-#include "bench/pages/trend.hpp"
 #include "bench/report/json_values.hpp"
+#include "bench/report/pages/trend.hpp"
 #include "bench/system/interrupt.hpp"
 
 #include <fmt/core.h>

@@ -1,8 +1,8 @@
 // When `watch` visits the pull requests, and what it says of each visit.
 #pragma once
 
+#include "bench/automation/github/watcher.hpp"
 #include "bench/cli/subcommand.hpp"
-#include "bench/github/watcher.hpp"
 
 #include <functional>
 #include <vector>

@@ -3,7 +3,7 @@
 #include "bench/cli/progress.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/cli/visits.hpp"
-#include "bench/options/values.hpp"
+#include "bench/config/values.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/interrupt.hpp"

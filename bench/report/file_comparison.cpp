@@ -1,7 +1,7 @@
 #include "bench/report/file_comparison.hpp"
 
-#include "bench/compare/unpaired.hpp"
 #include "bench/core/launch_changes.hpp"
+#include "bench/import/compare/unpaired.hpp"
 #include "bench/report/imported.hpp"
 #include "bench/report/json_values.hpp"
 

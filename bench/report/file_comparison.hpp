@@ -1,7 +1,7 @@
 // What `compare` prints. Its JSON has the keys of a run's, where they apply.
 #pragma once
 
-#include "bench/compare/comparison.hpp"
+#include "bench/import/compare/comparison.hpp"
 #include "bench/report/document.hpp"
 
 #include <nlohmann/json_fwd.hpp>

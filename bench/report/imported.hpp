@@ -1,7 +1,7 @@
 // What `import` prints: the results of other tools, file by file.
 #pragma once
 
-#include "bench/formats/results.hpp"
+#include "bench/import/results.hpp"
 #include "bench/report/document.hpp"
 
 #include <nlohmann/json_fwd.hpp>

@@ -1,4 +1,4 @@
-#include "bench/fleet/frames.hpp"
+#include "bench/run/fleet/frames.hpp"
 
 #include "tests/fuzz/targets.hpp"
 

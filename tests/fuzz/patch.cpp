@@ -1,4 +1,4 @@
-#include "bench/builder/patch_file.hpp"
+#include "bench/arms/build/patch_file.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace fuselab::fuzz {

@@ -1,10 +1,10 @@
 // A profile through to its cells. Keys that run a script or read a file are left out: a fuzzer must not.
-#include "bench/options/profile.hpp"
+#include "bench/config/profile.hpp"
 
 #include "bench/arms/arm_request.hpp"
-#include "bench/census/options.hpp"
-#include "bench/sweep/matrix.hpp"
-#include "bench/sweep/timing_options.hpp"
+#include "bench/config/matrix.hpp"
+#include "bench/measure/schedule/timing_options.hpp"
+#include "bench/trace/options.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace fuselab::fuzz {

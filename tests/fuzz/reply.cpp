@@ -1,5 +1,5 @@
 // One line of a worker's, as the answer to each kind of request.
-#include "bench/drivers/worker_replies.hpp"
+#include "bench/arms/drivers/worker_replies.hpp"
 #include "engine/base/error.hpp"
 #include "tests/fuzz/targets.hpp"
 

@@ -12,7 +12,7 @@ from library_headers import headers_needed_by
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("engine", "bench")  # each may use those before it
-USERS_OF_THE_ENGINE = ("bench/workers/engine/", "bench/cli/engine_names.", "bench/cli/explain_", "bench/cli/model_")
+USERS_OF_THE_ENGINE = ("bench/arms/workers/engine/", "bench/cli/engine_names.", "bench/cli/explain_", "bench/cli/model_")
 
 
 def folder_of(file):
@@ -106,7 +106,7 @@ class Includes(unittest.TestCase):
 
     def test_a_folder_includes_only_what_it_names(self):
         usable = usable_folders()
-        self.assertNotIn("bench/system", usable["bench/stats"])
+        self.assertNotIn("bench/system", usable["bench/measure/stats"])
         unnamed = [
             (file, header)
             for file in sources((*PARTS, "tests/engine"))  # a test, too, finds CUDA's headers through a target

@@ -1,8 +1,8 @@
 // Real worker processes as arms, and their checks by name.
 #pragma once
 
+#include "bench/arms/drivers/drivers.hpp"
 #include "bench/checks/outputs.hpp"
-#include "bench/drivers/drivers.hpp"
 #include "bench/system/folders.hpp"
 #include "tests/built_program.hpp"
 

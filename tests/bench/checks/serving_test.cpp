@@ -1,7 +1,7 @@
 // The rules of the server check on scripted servers, and the flags that each age of llama-server is given.
+#include "bench/arms/drivers/llama_server_flags.hpp"
+#include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/serving.hpp"
-#include "bench/drivers/llama_server_flags.hpp"
-#include "bench/drivers/server_scenario.hpp"
 #include "tests/bench/checks/scripted_model.hpp"
 
 #include <fmt/ranges.h>

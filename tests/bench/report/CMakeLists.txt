@@ -1,1 +1,3 @@
 fuselab_test(report USES fuselab::report)
+
+fuselab_subdirectories()

@@ -1,7 +1,7 @@
 #include "tests/engine/agreement/peer.hpp"
 
+#include "bench/arms/drivers/drivers.hpp"
 #include "bench/arms/llama_worker.hpp"
-#include "bench/drivers/drivers.hpp"
 #include "bench/system/capture.hpp"
 #include "engine/formats/gguf/mapped_file.hpp"
 #include "engine/formats/quantize.hpp"

@@ -1,8 +1,8 @@
 // conda-forge's llama.cpp, as the peer that the engine must agree with.
 #pragma once
 
+#include "bench/arms/drivers/session.hpp"
 #include "bench/arms/llama_build.hpp"
-#include "bench/drivers/session.hpp"
 #include "engine/runtime/session.hpp"
 #include "tests/engine/agreement/distances.hpp"
 #include "tests/engine/support/scratch_folder.hpp"

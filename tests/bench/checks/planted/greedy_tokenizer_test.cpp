@@ -1,4 +1,4 @@
-#include "bench/workers/engine/greedy_tokenizer.hpp"
+#include "bench/arms/workers/engine/greedy_tokenizer.hpp"
 
 #include <gmock/gmock.h>
 

@@ -1,6 +1,6 @@
 // The server check and served timing, on real llama-servers.
+#include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/serving.hpp"
-#include "bench/drivers/server_scenario.hpp"
 #include "tests/bench/checks/real/conda.hpp"
 
 namespace fuselab::bench {

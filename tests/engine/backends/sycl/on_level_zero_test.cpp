@@ -1,9 +1,9 @@
 // The engine through SYCL's real Level Zero adapters and both real loaders, on the test driver. No kernel
 // runs, but every one is submitted as it would be to a card.
-#include "bench/census/pass.hpp"
-#include "bench/drivers/drivers.hpp"
+#include "bench/arms/drivers/drivers.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
+#include "bench/trace/pass.hpp"
 #include "engine/synthetic/synthetic.hpp"
 #include "tests/built_program.hpp"
 #include "tests/doubles/level_zero/loaders.hpp"

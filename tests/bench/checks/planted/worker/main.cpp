@@ -1,6 +1,6 @@
 // planted_worker BUG [AMOUNT]: the embedded engine on the CPU with a bug of bugs.hpp, or with "abort", which
 // aborts at exit.
-#include "bench/workers/engine/tasks.hpp"
+#include "bench/arms/workers/engine/tasks.hpp"
 #include "tests/bench/checks/planted/worker/bugs.hpp"
 
 #include <nlohmann/json.hpp>

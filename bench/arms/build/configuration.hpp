@@ -1,0 +1,36 @@
+// How every arm of a run is configured: the user's options, those of the --like folder, and the toolchain.
+#pragma once
+
+#include "bench/arms/build/cmake_cache.hpp"
+#include "bench/arms/build/options.hpp"
+#include "bench/arms/build/repository.hpp"
+
+namespace fuselab::bench::builder {
+
+struct Configuration {
+    std::string generator;
+    std::filesystem::path project; // the folder of the top CMakeLists.txt, from the repository's root
+    CMakeVariables variables;
+    std::vector<std::string> typed; // the names that the user gave with -D
+    bool adds_ccache = false;
+    std::filesystem::path like_build; // these three are empty without --like
+    std::filesystem::path like_root;  // the checkout that the folder was configured from
+    std::string like_project;
+    std::string identity; // equal for configurations that compile the same code from the same tree
+
+    /// What cmake is given. A value that points into the user's checkout or build folder is turned to the
+    /// same place in `source` or `build`.
+    [[nodiscard]] std::vector<std::string> arguments(const std::filesystem::path& source,
+                                                     const std::filesystem::path& build) const;
+};
+
+/// `tree` is one of those to be built.
+Configuration configure(const Repository& repository, const std::string& tree, const BuildOptions& options,
+                        std::vector<std::string>& warnings);
+
+/// The variables whose default a change of the CMake files sets anew, but which the configuration fixes for
+/// both arms.
+std::vector<std::string> masked_defaults(const Repository& repository, const Configuration& configuration,
+                                         const std::string& base_tree, const std::string& patch_tree);
+
+} // namespace fuselab::bench::builder

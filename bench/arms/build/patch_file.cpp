@@ -1,0 +1,96 @@
+#include "bench/arms/build/patch_file.hpp"
+
+#include "engine/base/error.hpp"
+
+#include <fmt/format.h>
+#include <openssl/evp.h>
+
+#define ZLIB_CONST
+#include "engine/base/encoding.hpp"
+#include "engine/base/strings.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+namespace fuselab::bench::builder {
+namespace {
+
+constexpr std::size_t largest_patch_bytes = 256U << 20U;
+
+/// Empty unless the text is base64 and nothing else, wrapped or on one line. No diff is: each has a '-'.
+std::optional<std::string> from_base64(std::string text) {
+    std::erase_if(text, [](char letter) { return contains(" \t\r\n", {&letter, 1}); });
+    text.erase(text.find_last_not_of('=') + 1);
+    const auto is_base64 = [](char letter) {
+        return is_letter(letter) || is_digit(letter) || letter == '+' || letter == '/';
+    };
+    if (text.empty() || !std::ranges::all_of(text, is_base64)) {
+        return std::nullopt;
+    }
+    const std::size_t length = text.size() * 3 / 4;
+    text.resize((text.size() + 3) / 4 * 4, 'A');
+    std::string bytes(text.size(), '\0');
+    EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                    reinterpret_cast<const unsigned char*>(text.data()), static_cast<int>(text.size()));
+    bytes.resize(length);
+    return bytes;
+}
+
+std::string from_gzip(const std::string& packed) {
+    z_stream stream{};
+    if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) {
+        throw Error(ErrorKind::out_of_memory, "zlib cannot start");
+    }
+    const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
+    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
+    stream.avail_in = static_cast<uInt>(packed.size());
+    std::string bytes;
+    std::array<Bytef, 65536> chunk;
+    for (int status = Z_OK; status != Z_STREAM_END || stream.avail_in > 0;) {
+        if (status == Z_STREAM_END) {
+            inflateReset(&stream); // gzip files that were joined are one file
+        }
+        stream.next_out = chunk.data();
+        stream.avail_out = chunk.size();
+        status = inflate(&stream, Z_NO_FLUSH);
+        if (status != Z_OK && status != Z_STREAM_END) {
+            throw Error(ErrorKind::bad_input,
+                        status == Z_BUF_ERROR ? "its gzip data is cut off" : "its gzip data is damaged");
+        }
+        bytes.append(chunk.begin(), chunk.end() - stream.avail_out);
+        if (bytes.size() > largest_patch_bytes) {
+            throw Error(ErrorKind::bad_input,
+                        fmt::format("it unpacks to over {} MiB", largest_patch_bytes >> 20U));
+        }
+    }
+    return bytes;
+}
+
+/// PowerShell redirects git's output as UTF-16, and some editors add a byte order mark.
+std::string as_utf8(std::string bytes) {
+    bytes = from_utf16(bytes).value_or(bytes);
+    return bytes.starts_with("\xEF\xBB\xBF") ? bytes.substr(3) : bytes;
+}
+
+} // namespace
+
+std::string unpack_patch(std::string bytes) {
+    bytes = as_utf8(std::move(bytes));
+    bytes = from_base64(bytes).value_or(bytes);
+    if (bytes.starts_with("\x1F\x8B")) {
+        bytes = as_utf8(from_gzip(bytes));
+    }
+    if (bytes.starts_with("H4sI")) {
+        throw Error(ErrorKind::bad_input, "its base64 has characters that do not belong there");
+    }
+    if (!contains(bytes, "diff --git ") && !contains(bytes, "\n+++ ")) {
+        throw Error(ErrorKind::bad_input, "it holds no unified diff",
+                    "make one with `git diff` or `git format-patch`");
+    }
+    return bytes;
+}
+
+} // namespace fuselab::bench::builder

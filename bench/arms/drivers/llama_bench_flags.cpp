@@ -1,0 +1,109 @@
+#include "bench/arms/drivers/llama_bench_flags.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+namespace fuselab::bench {
+namespace {
+
+struct Flag {
+    std::string spelling;
+    std::string value_without_it; // what a version that lacks the flag does
+};
+
+const std::map<std::string, Flag, std::less<>> known_flags{{"batch", {"-b"}},
+                                                           {"cache_type_k", {"-ctk", "f16"}},
+                                                           {"cache_type_v", {"-ctv", "f16"}},
+                                                           {"depth", {"-d", "0"}},
+                                                           {"devices", {"-dev"}},
+                                                           {"flash_attention", {"-fa", "0"}},
+                                                           {"gpu_layers", {"-ngl"}},
+                                                           {"mmap", {"-mmp", "1"}},
+                                                           {"split_mode", {"-sm", "layer"}},
+                                                           {"tensor_split", {"-ts"}},
+                                                           {"threads", {"-t"}},
+                                                           {"ubatch", {"-ub", "512"}}};
+
+/// The line of the help that describes `flag`; empty when there is none.
+std::string_view help_line(std::string_view help, const std::string& flag) {
+    for (const char* end : {",", " "}) {
+        if (const std::size_t place = help.find(" " + flag + end); place != std::string_view::npos) {
+            return help.substr(place, help.find('\n', place) - place);
+        }
+    }
+    return {};
+}
+
+/// A version that wants 0 or 1 takes "on" for off, and says nothing.
+std::string spelt(const Value& value, std::string_view line) {
+    const bool* on = std::get_if<bool>(&value);
+    if (on != nullptr && line.find("on|off") == std::string_view::npos) {
+        return *on ? "1" : "0";
+    }
+    return to_text(value);
+}
+
+/// What the worker does for an absent setting, which llama-bench must be told.
+Settings pinned(Settings settings, std::string_view help) {
+    constexpr std::int64_t all_layers = 999;
+    settings.emplace("gpu_layers", all_layers);
+    settings.emplace("mmap", true);
+    if (find<std::string>(settings, "devices") == "CPU") {
+        settings["gpu_layers"] = std::int64_t{0};
+        settings["devices"] = std::string("none");
+        if (help_line(help, "-dev").empty()) {
+            settings.erase("devices");
+        }
+    }
+    return settings;
+}
+
+} // namespace
+
+Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, std::string_view help) {
+    std::vector<std::string> words;
+    for (const auto& [key, value] : pinned(settings, help)) {
+        const auto known = known_flags.find(key);
+        Flag flag = known != known_flags.end() ? known->second : Flag{"--" + key};
+        std::ranges::replace(flag.spelling, '_', '-');
+        const std::string_view line = help_line(help, flag.spelling);
+        if (key == "mmap" && !help_line(help, "-lm").empty()) {
+            words.insert(words.end(), {"-lm", value == Value(true) ? "mmap" : "none"});
+        } else if (!line.empty()) {
+            words.insert(words.end(), {flag.spelling, spelt(value, line)});
+        } else if (spelt(value, line) != flag.value_without_it) {
+            return Failure{Status::unsupported, fmt::format("its llama-bench has no {} to set {} to {}",
+                                                            flag.spelling, key, to_text(value))};
+        }
+    }
+    return words;
+}
+
+std::string devices_in_llama_log(std::string_view log) {
+    std::vector<std::string> gpus;
+    bool has_weights = false;
+    std::istringstream lines{std::string(log)};
+    for (std::string line; std::getline(lines, line);) {
+        // "load_tensors: CUDA0 model buffer size = ..."; older builds have no "model".
+        const std::size_t start = line.find("load_tensors:");
+        if (start == std::string::npos || line.find(" buffer size") == std::string::npos) {
+            continue;
+        }
+        std::string label;
+        std::string buffer;
+        std::istringstream(line.substr(start)) >> label >> buffer;
+        has_weights = true;
+        const bool is_host =
+            buffer.starts_with("CPU") || buffer.ends_with("_Host") || buffer == "AMX" || buffer == "BLAS";
+        if (!is_host && std::ranges::count(gpus, buffer) == 0) {
+            gpus.push_back(buffer);
+        }
+    }
+    return gpus.empty() ? (has_weights ? "CPU" : "") : fmt::to_string(fmt::join(gpus, "/"));
+}
+
+} // namespace fuselab::bench

@@ -1,0 +1,152 @@
+#include "bench/arms/drivers/arm_process.hpp"
+#include "bench/arms/drivers/drivers.hpp"
+#include "bench/arms/drivers/worker_replies.hpp"
+#include "engine/base/strings.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
+namespace fuselab::bench {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int protocol_version = 1;
+constexpr int usage_status = 2;
+constexpr double grace_seconds = 2;
+
+class WorkerSession final : public Session {
+public:
+    WorkerSession(const Arm& arm, const Load& load)
+        : process_(command_of(arm)), timeout_seconds_(load.timeout_seconds) {
+        process_.watch_log(load.on_log);
+        Json request{
+            {"op", "load"}, {"protocol", protocol_version}, {"model", load.model}, {"context", load.context}};
+        for (const auto& [key, value] : load.settings) {
+            request.emplace(key, std::visit([](const auto& each) { return Json(each); }, value));
+        }
+        send(request);
+    }
+
+    ~WorkerSession() override {
+        try {
+            process_.wait(grace_);
+        } catch (...) { // NOLINT(bugprone-empty-catch): interrupted, so it is killed at once
+        }
+    }
+
+    Outcome<Properties> loaded() override {
+        if (!loaded_) {
+            loaded_ = receive(read_load_reply);
+        }
+        return *loaded_;
+    }
+
+    Outcome<double> time(const Work& work) override {
+        send({{"op", "time"},
+              {"prompt", work.test.prompt},
+              {"generate", work.test.generate},
+              {"position", work.position},
+              {"seed", work.seed},
+              {"context", work.context}});
+        return receive(read_time_reply);
+    }
+
+    Outcome<std::vector<Token>> generate(std::span<const Token> prompt, int tokens) override {
+        send({{"op", "generate"}, {"prompt", std::vector(prompt.begin(), prompt.end())}, {"tokens", tokens}});
+        return receive(read_tokens_reply);
+    }
+
+    Outcome<std::vector<Token>> tokenize(std::string_view text) override {
+        send({{"op", "tokenize"}, {"text", text}});
+        return receive(read_tokens_reply);
+    }
+
+    Outcome<LogitsShape> logits(const LogitsRequest& wanted) override {
+        Json request{
+            {"op", "logits"}, {"tokens", wanted.tokens}, {"batch", wanted.batch}, {"file", wanted.file}};
+        if (!wanted.prefix.empty()) {
+            request["prefix"] = wanted.prefix;
+        }
+        if (wanted.last) {
+            request["last"] = *wanted.last;
+        }
+        send(request);
+        return receive(read_logits_reply);
+    }
+
+    Outcome<LaunchCounts> census() override {
+        send({{"op", "census"}});
+        constexpr double patience_seconds = 10; // it has only to report, and may do so under another key
+        const double usual = std::exchange(timeout_seconds_, std::min(timeout_seconds_, patience_seconds));
+        Outcome<LaunchCounts> counts = receive(read_census_reply);
+        timeout_seconds_ = usual;
+        return counts;
+    }
+
+    void limit_wait(double seconds) override { timeout_seconds_ = std::min(timeout_seconds_, seconds); }
+
+    void dismiss() override {
+        process_.close_input();
+        grace_ = deadline_in(grace_seconds);
+    }
+
+    std::optional<Failure> finish() override {
+        constexpr double longest_exit_seconds = 60;
+        process_.close_input();
+        const Exit exit = process_.wait(deadline_in(std::min(timeout_seconds_, longest_exit_seconds)));
+        return exit.succeeded() ? std::nullopt : std::optional(coroner_.explain(exit, process_.log()));
+    }
+
+private:
+    void send(const Json& request) {
+        process_.write(request.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
+    }
+
+    template <class Answer>
+    Outcome<Answer> receive(WorkerReply<Answer> (*read)(std::string_view line, std::string_view log)) {
+        const Deadline deadline = deadline_in(timeout_seconds_);
+        while (const std::optional<std::string> line = process_.read_line(deadline)) {
+            if (line->size() >= Process::line_limit_bytes) {
+                return crash(fmt::format("it wrote a line of {} MiB or more, which is the limit",
+                                         Process::line_limit_bytes >> 20U),
+                             process_.log());
+            }
+            if (WorkerReply<Answer> reply = read(*line, process_.log())) {
+                return std::move(*reply);
+            }
+            process_.add_to_log(*line + '\n');
+        }
+        return silence();
+    }
+
+    Failure silence() {
+        const bool is_hung = !process_.output_ended();
+        const Exit exit = process_.wait(deadline_in(is_hung ? 0 : grace_seconds));
+        Failure failure = coroner_.explain(exit, process_.log());
+        if (is_hung) {
+            failure.status = Status::timeout;
+            failure.message = fmt::format("no reply in {:.4g} s; --timeout allows more", timeout_seconds_);
+        } else if (!loaded_ && exit.code == usage_status) {
+            failure.bad_input = true;
+            failure.message += failure.log_tail.empty() ? "" : ": " + last_lines(failure.log_tail, 1);
+        }
+        return failure;
+    }
+
+    Coroner coroner_;
+    Process process_;
+    double timeout_seconds_;
+    Deadline grace_{}; // how long the destructor waits
+    std::optional<Outcome<Properties>> loaded_;
+};
+
+} // namespace
+
+std::unique_ptr<Session> start_worker(const Arm& arm, const Load& load) {
+    return std::make_unique<WorkerSession>(arm, load);
+}
+
+} // namespace fuselab::bench

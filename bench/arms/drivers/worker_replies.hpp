@@ -1,0 +1,23 @@
+// Reads the lines that a worker writes. A worker is any program, so nothing in them is trusted.
+#pragma once
+
+#include "bench/arms/drivers/session.hpp"
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+namespace fuselab::bench {
+
+/// Empty for a line that is no reply, and belongs in the log.
+template <class Answer>
+using WorkerReply = std::optional<Outcome<Answer>>;
+
+// One for each kind of request. `log` is what the worker has logged so far, which a failure quotes.
+WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view log);
+WorkerReply<double> read_time_reply(std::string_view line, std::string_view log);
+WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::string_view log);
+WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_view log);
+WorkerReply<LaunchCounts> read_census_reply(std::string_view line, std::string_view log);
+
+} // namespace fuselab::bench

@@ -1,0 +1,113 @@
+#include "bench/arms/workers/engine/tasks.hpp"
+
+#include <fmt/format.h>
+
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#define FUSELAB_HAS_NVTX
+#endif
+
+#include <algorithm>
+#include <chrono>
+#include <fstream>
+
+namespace fuselab::bench {
+namespace {
+
+std::uint64_t splitmix64(std::uint64_t state) {
+    std::uint64_t z = state + 0x9E3779B97F4A7C15ULL;
+    z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9ULL;
+    z = (z ^ (z >> 27U)) * 0x94D049BB133111EBULL;
+    return z ^ (z >> 31U);
+}
+
+template <class Use>
+void in_batches(std::span<const engine::Token> tokens, std::int64_t batch, Use use) {
+    for (std::int64_t first = 0; first < std::ssize(tokens); first += batch) {
+        use(tokens.subspan(first, std::min(batch, std::ssize(tokens) - first)));
+    }
+}
+
+/// Marks the work for the census. Every evaluation ends with its device idle, so the range holds its kernels.
+template <class Work>
+double seconds_in_timed_range(Work work) {
+#ifdef FUSELAB_HAS_NVTX
+    nvtxRangePushA("fuselab:timed");
+#endif
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+#ifdef FUSELAB_HAS_NVTX
+    nvtxRangePop();
+#endif
+    return elapsed.count();
+}
+
+void reach_position(engine::Session& session, const TimedWork& work) {
+    const std::int64_t missing = work.position - session.position();
+    if (missing > 0) {
+        session.fill(seeded_tokens(work.seed, session.position(), missing, session.model().vocabulary));
+    }
+    session.rewind(work.position);
+}
+
+} // namespace
+
+Tokens seeded_tokens(std::uint64_t seed, std::int64_t first, std::int64_t count, std::int64_t vocabulary) {
+    Tokens tokens;
+    for (std::int64_t position = first; position < first + count; ++position) {
+        tokens.push_back(static_cast<engine::Token>(splitmix64((seed << 32U) + position) % vocabulary));
+    }
+    return tokens;
+}
+
+Timing time_work(engine::Session& session, const TimedWork& work) {
+    const std::int64_t vocabulary = session.model().vocabulary;
+    const Tokens prompt = seeded_tokens(work.seed, work.position, work.prompt, vocabulary);
+    const Tokens decoded = seeded_tokens(work.seed, work.position + work.prompt, work.generate, vocabulary);
+    reach_position(session, work);
+    in_batches(prompt, work.batch, [&](auto batch) { session.prepare(std::ssize(batch)); });
+    session.prepare(decoded.empty() ? 0 : 1);
+    session.take_launches();
+
+    const double seconds = seconds_in_timed_range([&] {
+        in_batches(prompt, work.batch, [&](auto batch) { session.prefill(batch); });
+        for (const engine::Token token : decoded) {
+            session.decode(token);
+        }
+    });
+    return {seconds, session.take_launches()};
+}
+
+Tokens generate_greedily(engine::Session& session, const Tokens& prompt, std::int64_t count) {
+    session.rewind(0);
+    Tokens generated;
+    while (std::ssize(generated) < count) {
+        const auto logits = generated.empty() ? session.prefill(prompt) : session.decode(generated.back());
+        generated.push_back(static_cast<engine::Token>(std::ranges::max_element(logits) - logits.begin()));
+    }
+    return generated;
+}
+
+void write_logits(engine::Session& session, const LogitsWork& work) {
+    session.rewind(0);
+    if (!work.prefix.empty()) {
+        session.fill(work.prefix);
+    }
+    std::ofstream file(work.file, std::ios::binary);
+    std::int64_t to_skip = (std::ssize(work.tokens) - work.rows) * session.model().vocabulary;
+    const auto write = [&](std::span<const float> rows) {
+        const std::int64_t skipped = std::min(to_skip, std::ssize(rows));
+        to_skip -= skipped;
+        rows = rows.subspan(skipped);
+        file.write(reinterpret_cast<const char*>(rows.data()),
+                   static_cast<std::streamsize>(rows.size_bytes()));
+    };
+    in_batches(work.tokens, work.batch, [&](auto batch) { session.prefill(batch, write); });
+    file.close();
+    if (!file) {
+        throw Error(ErrorKind::system, fmt::format("cannot write logits to {}", work.file.string()));
+    }
+}
+
+} // namespace fuselab::bench

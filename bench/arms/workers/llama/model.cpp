@@ -1,0 +1,74 @@
+#include "bench/arms/workers/llama/model.hpp"
+
+#include <array>
+#include <cstdlib>
+
+namespace fuselab::bench::llama {
+
+Model::Model(const Settings& settings, Log& log)
+    : settings_(settings),
+      log_(log),
+      devices_(chosen_devices(settings)),
+      shares_(device_shares(settings)),
+      model_(
+          llama_model_load_from_file(settings.model.c_str(), model_parameters(settings, devices_, shares_)),
+          llama_model_free),
+      threads_(settings.threads) {
+    if (!model_) {
+        throw log.failure("load " + settings.model, ErrorKind::bad_input);
+    }
+    largest_context();
+}
+
+Context& Model::context(int positions) {
+    const llama_context_params parameters = context_parameters(settings_, positions, threads_.count());
+    const auto find_or_create = [&]() -> Context& {
+        return contexts_.try_emplace(positions, model_.get(), parameters, threads_.pool(), log_)
+            .first->second;
+    };
+    try {
+        return find_or_create();
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::out_of_memory || contexts_.empty()) {
+            throw;
+        }
+    }
+    contexts_.clear();
+    return find_or_create();
+}
+
+int Model::vocab() const {
+    return llama_vocab_n_tokens(llama_model_get_vocab(model_.get()));
+}
+
+int Model::experts() const {
+    const auto metadata = [&](const std::string& key) {
+        std::array<char, 128> text{};
+        llama_model_meta_val_str(model_.get(), key.c_str(), text.data(), text.size());
+        return std::string(text.data());
+    };
+    return static_cast<int>(
+        std::strtol(metadata(metadata("general.architecture") + ".expert_count").c_str(), nullptr, 10));
+}
+
+/// The output counts as one more layer.
+bool Model::offloads_every_layer() const {
+    return settings_.gpu_layers < 0 || settings_.gpu_layers > llama_model_n_layer(model_.get());
+}
+
+Tokens Model::tokenize(std::string_view text) const {
+    const llama_vocab* vocabulary = llama_model_get_vocab(model_.get());
+    if (llama_vocab_type(vocabulary) == LLAMA_VOCAB_TYPE_NONE) {
+        throw Error(ErrorKind::unsupported, "the model has no tokenizer");
+    }
+    Tokens tokens;
+    const auto fill = [&] {
+        return llama_tokenize(vocabulary, text.data(), static_cast<int>(text.size()), tokens.data(),
+                              static_cast<int>(tokens.size()), /*add_special=*/true, /*parse_special=*/false);
+    };
+    tokens.resize(std::abs(fill())); // with no room, it answers with the negated count
+    fill();
+    return tokens;
+}
+
+} // namespace fuselab::bench::llama

@@ -1,1 +1,0 @@
-fuselab_library(bisect PUBLIC fuselab::builder fuselab::census fuselab::core PRIVATE fuselab::report)

@@ -1,8 +1,0 @@
-fuselab_library(census PUBLIC fuselab::drivers fuselab::options fuselab::system
-                PRIVATE fuselab::import fuselab::level_zero_files)
-
-add_subdirectory(level_zero)
-
-if(FUSELAB_HAS_CUDA)
-    add_subdirectory(cupti)
-endif()

@@ -1,1 +1,0 @@
-fuselab_library(export PUBLIC fuselab::store PRIVATE fuselab::options fuselab::report fuselab::system)

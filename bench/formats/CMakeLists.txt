@@ -1,1 +1,0 @@
-fuselab_library(import PUBLIC fuselab::core PRIVATE nlohmann_json::nlohmann_json)

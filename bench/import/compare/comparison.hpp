@@ -1,0 +1,33 @@
+// Compares two files of results that people already have. Nothing paired their timings, so verdicts are
+// cautious.
+#pragma once
+
+#include "bench/core/census.hpp"
+#include "bench/core/verdict.hpp"
+#include "bench/import/compare/matching.hpp"
+
+namespace fuselab::bench::compare {
+
+struct ComparedRow {
+    Both<Measurement> pair;
+    Estimate estimate;
+    Verdict verdict = Verdict::inconclusive; // never `same`: that needs pairing
+};
+
+struct Comparison {
+    Verdict verdict = Verdict::not_measured;
+    std::vector<ComparedRow> rows;
+    std::vector<Unmatched> unmatched;
+    std::optional<Both<LaunchCounts>> launches; // when both files are complete profiles
+    std::vector<std::string> warnings;
+};
+
+struct CompareOptions {
+    std::vector<std::string> ignored; // settings that may differ, under any of llama-bench's names
+    Both<std::optional<int>> parts;
+};
+
+/// Throws Error when the files are not of one kind, or an option names what they do not have.
+Comparison compare_results(const Both<formats::Results>& files, const CompareOptions& options);
+
+} // namespace fuselab::bench::compare

@@ -1,0 +1,262 @@
+#include "bench/import/cells.hpp"
+#include "bench/import/scanners.hpp"
+#include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+namespace fuselab::bench::formats {
+namespace {
+
+struct Header {
+    char separator = ',';
+    Subject subject = Subject::llama_bench;
+    Record columns; // with no values
+
+    [[nodiscard]] std::size_t size() const { return columns.fields.size(); }
+    [[nodiscard]] bool has_outer_bars() const {
+        return separator == '|' && columns.fields.back().name.empty();
+    }
+};
+
+void refuse_repeated_columns(const Record& columns) {
+    std::set<std::string> seen;
+    for (const Field& column : columns.fields) {
+        if (!column.name.empty() && !seen.insert(lower_case(column.name)).second) {
+            throw Error(ErrorKind::bad_input,
+                        fmt::format("two columns are called '{}'", excerpt(column.name)), "keep one of them");
+        }
+    }
+}
+
+/// Spreadsheets pad a row with empty cells.
+void drop_empty_ends(std::vector<std::string>& cells, std::size_t fewest) {
+    while (cells.size() > fewest && cells.back().empty()) {
+        cells.pop_back();
+    }
+}
+
+std::optional<Header> as_header(std::string_view line) {
+    const std::string key = key_of(line);
+    const auto mentions = [&](std::string_view word) { return contains(key, word); };
+    if (!std::ranges::any_of(std::array{"test", "avgts", "name", "calls"}, mentions) ||
+        contains(line, "\":")) {
+        return std::nullopt;
+    }
+    for (const char separator : {'|', ',', ';', '\t', ' '}) {
+        std::vector<std::string> names = split_cells(line, separator).texts;
+        drop_empty_ends(names, separator == '|' ? names.size() : 1);
+        Record columns;
+        for (const std::string& name : names) {
+            columns.fields.emplace_back(name, "");
+        }
+        const std::optional<Subject> subject = subject_of(columns);
+        if (subject && columns.fields.size() > 1 && !mentions("insertinto")) {
+            require_bearable_columns(names);
+            refuse_repeated_columns(columns);
+            return Header{separator, *subject, std::move(columns)};
+        }
+    }
+    return std::nullopt;
+}
+
+/// A blank line, a spreadsheet's empty row, or the dashes under a header.
+bool holds_nothing(std::string_view line) {
+    return line.find_first_not_of(" \t|,;:+-\"") == std::string_view::npos;
+}
+
+bool is_markdown_rule(std::string_view line) {
+    return holds_nothing(line) && contains(line, "|") && contains(line, "-");
+}
+
+/// The line with which nsys or unitrace opens its next report.
+bool is_report_title(std::string_view line) {
+    line = trimmed(line);
+    return line.starts_with("== ") || line.starts_with("=== ") || line.starts_with("** ") ||
+           line.starts_with("Processing ") || contains(line, "] Executing '");
+}
+
+bool looks_like_header(const Cells& cells) {
+    const auto is_title = [](const std::string& cell) { return !is_number(cell) && !contains(cell, ":"); };
+    const auto is_unit = [](const std::string& cell) { return key_of(cell).size() <= 2; };
+    return cells.texts.size() >= 4 && std::ranges::all_of(cells.texts, is_title) &&
+           std::ranges::count_if(cells.texts, is_unit) * 2 <= std::ssize(cells.texts);
+}
+
+/// Tells a row, even a broken one, from a log line.
+bool looks_like_row(std::string_view line, const Cells& cells, const Header& header) {
+    if (trimmed(line).starts_with('|') || trimmed(line).starts_with('"')) {
+        return cells.texts.size() > 1 || cells.open_quote;
+    }
+    const auto starts_with_digit = [](const std::string& cell) { return !cell.empty() && is_digit(cell[0]); };
+    if (cells.texts.size() == header.size()) {
+        return std::ranges::any_of(cells.texts, starts_with_digit);
+    }
+    return std::ranges::count_if(cells.texts, is_number) >= 2;
+}
+
+/// Older profilers do not quote a kernel's name, although it holds the separator.
+void rejoin_kernel_name(std::vector<std::string>& cells, const Header& header) {
+    const Field* name = header.columns.find({"name", "kernel"});
+    if (name == nullptr || cells.size() <= header.size()) {
+        return;
+    }
+    const auto first = cells.begin() + (name - header.columns.fields.data());
+    const auto end = first + static_cast<std::ptrdiff_t>(cells.size() - header.size() + 1);
+    if (std::ranges::count(*first, '<') + std::ranges::count(*first, '(') >
+        std::ranges::count(*first, '>') + std::ranges::count(*first, ')')) {
+        *first = fmt::to_string(fmt::join(first, end, std::string(1, header.separator) + " "));
+        cells.erase(first + 1, end);
+    }
+}
+
+/// A sum or an average that someone added below the results.
+bool is_summary_row(const Cells& cells) {
+    static const std::set<std::string> labels = {"total", "totals", "sum", "mean", "average"};
+    const auto first = std::ranges::find_if_not(cells.texts, &std::string::empty);
+    return first != cells.texts.end() && labels.contains(key_of(*first));
+}
+
+/// The mark that the table's numbers show, if they agree. A cell's first word counts, as in "12,5 ± 0,3".
+DecimalMark mark_of(const Table& table) {
+    std::set<DecimalMark> marks;
+    for (const Record& record : table.records) {
+        for (const Field& field : record.fields) {
+            marks.insert(evident_mark(std::string_view(field.value).substr(0, field.value.find(' '))));
+        }
+    }
+    marks.erase(DecimalMark::unknown);
+    return marks.size() == 1 ? *marks.begin() : DecimalMark::unknown;
+}
+
+class TableScanner {
+public:
+    explicit TableScanner(Scan& scan) : scan_(scan) {}
+
+    /// `next_line` is empty where the file ends within `line`.
+    void take(std::string_view line, std::optional<std::string_view> next_line, int number) {
+        if (holds_nothing(line)) {
+            return;
+        }
+        if (std::optional<Header> header = as_header(line)) {
+            open(std::move(*header), number);
+        } else if (header_) {
+            take_within_table(line, next_line, number);
+        }
+    }
+
+    /// Whether a quoted cell of `line` holds a line break and ends in `next_line`. A row that was cut off,
+    /// with a whole one after it, does not.
+    [[nodiscard]] bool continues(std::string_view line, std::string_view next_line) const {
+        if (!header_ || trimmed(next_line).starts_with('"') ||
+            !split_cells(line, header_->separator).open_quote) {
+            return false;
+        }
+        const Cells joined = split_cells(fmt::format("{} {}", line, next_line), header_->separator);
+        return !joined.open_quote && joined.texts.size() == header_->size();
+    }
+
+    void close() {
+        if (!header_) {
+            return;
+        }
+        const DecimalMark mark = mark_of(table_);
+        for (Record& record : table_.records) {
+            record.mark = mark;
+        }
+        scan_.tables.push_back(std::move(table_));
+        header_.reset();
+    }
+
+private:
+    void open(Header header, int number) {
+        close();
+        const char separator = header.separator;
+        const Syntax syntax = separator == '|'   ? Syntax::markdown
+                              : separator == ' ' ? Syntax::columns
+                                                 : Syntax::csv;
+        table_ = {number, syntax, header.subject, {}};
+        header_ = std::move(header);
+        short_rows_ = 0;
+    }
+
+    void take_within_table(std::string_view line, std::optional<std::string_view> next_line, int number) {
+        const bool is_profile = header_->subject != Subject::llama_bench;
+        Cells cells = split_cells(line, header_->separator, header_->size());
+        const bool is_header =
+            looks_like_header(cells) && (is_profile || is_markdown_rule(next_line.value_or("")));
+        if (is_profile && is_report_title(line)) {
+            close();
+        } else if (is_header) {
+            scan_.warnings.push_back(
+                at_line(number, "a table with other columns starts here, and is left out"));
+            close();
+        } else if (is_summary_row(cells)) {
+            scan_.warnings.push_back(at_line(number, "the row sums up others, and is left out"));
+        } else if (looks_like_row(line, cells, *header_)) {
+            rejoin_kernel_name(cells.texts, *header_);
+            drop_empty_ends(cells.texts, header_->size());
+            if (!next_line && cells.texts.back().empty() && !header_->columns.fields.back().name.empty()) {
+                cells.texts.pop_back(); // the file ends after a separator
+            }
+            add_row(cells, number);
+        }
+    }
+
+    void add_row(const Cells& cells, int number) {
+        const std::size_t bars = header_->has_outer_bars() ? 2 : 0;
+        if (cells.texts.size() > header_->size()) {
+            throw Error(ErrorKind::bad_input,
+                        fmt::format("the row has {} cells, but the header on line {} has {} names",
+                                    cells.texts.size() - bars, table_.line, header_->size() - bars),
+                        "its values cannot be told apart, so mend the header or quote the cells");
+        }
+        scan_.count_row(cells.texts.size());
+        if (cells.texts.size() < header_->size() || cells.open_quote) {
+            scan_.warnings.push_back(at_line(
+                number, fmt::format("the row is cut off before the last of its {} columns, and is left out",
+                                    header_->size() - bars)));
+            scan_.damaged = scan_.damaged || ++short_rows_ > 1;
+            return;
+        }
+        Record record{number};
+        for (std::size_t column = 0; column < cells.texts.size(); ++column) {
+            if (const std::string& name = header_->columns.fields[column].name; !name.empty()) {
+                record.fields.emplace_back(name, cells.texts[column]);
+            }
+        }
+        table_.records.push_back(std::move(record));
+    }
+
+    Scan& scan_;
+    std::optional<Header> header_;
+    Table table_;
+    int short_rows_ = 0;
+};
+
+} // namespace
+
+void scan_tables(std::span<const std::string_view> lines, Scan& scan) {
+    TableScanner scanner(scan);
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+        const int number = static_cast<int>(index) + 1;
+        std::string line(lines[index]);
+        if (index + 1 < lines.size() && scanner.continues(line, lines[index + 1])) {
+            line.append(" ").append(lines[++index]);
+        }
+        try {
+            scanner.take(line, index + 1 < lines.size() ? std::optional(lines[index + 1]) : std::nullopt,
+                         number);
+        } catch (const Error& error) {
+            throw error.within(fmt::format("line {}", number));
+        }
+    }
+    scanner.close();
+}
+
+} // namespace fuselab::bench::formats

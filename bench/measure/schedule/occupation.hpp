@@ -1,0 +1,20 @@
+// The devices that cells run on, and holding them for one step of a sweep.
+#pragma once
+
+#include "bench/measure/devices/pool.hpp"
+#include "bench/measure/schedule/rig.hpp"
+
+#include <functional>
+#include <span>
+
+namespace fuselab::bench {
+
+using Locate = std::function<Placement(const DeviceChoice&)>;
+
+/// Of both arms: where they say that they ran, or until then, all that they might take.
+Placement placement_of(const Run& run, const Cell& cell, const Locate& locate);
+
+/// Waits until the cells' devices are free, and adds to the run's warnings if they never were.
+Tenancy occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig);
+
+} // namespace fuselab::bench

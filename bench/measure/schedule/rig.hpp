@@ -1,0 +1,44 @@
+// All that a sweep needs of the outside world. In tests it is scripted, so no schedule is tested by sleeping.
+#pragma once
+
+#include "bench/arms/drivers/session.hpp"
+#include "bench/core/run.hpp"
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fuselab::bench {
+
+class DevicePool;
+
+/// Both arms of some cells that share a loaded model.
+struct CheckTarget {
+    const Arm& base;
+    const Arm& patch;
+    const Load& load;
+    std::span<const Cell> cells;
+    bool one_at_a_time = false; // the arms do not fit in memory together
+};
+
+struct Rig {
+    StartSession start;
+    std::function<double()> seconds; // since the run began
+    std::function<bool()> coin;
+    std::function<std::string(const std::string& model)> model_file; // makes a synthetic one
+    std::optional<std::int64_t> free_host_bytes;
+    std::shared_ptr<DevicePool> pool; // without one, no device is locked, waited for or read
+
+    std::function<std::vector<Check>(const CheckTarget&)> check; // empty when no check is asked for
+
+    std::function<void(Run&)> save = [](Run&) {};
+    std::function<void(const Run&, const Cell&)> save_block = [](const Run&, const Cell&) {};
+    std::function<void(const std::string& activity)> show_activity = [](const std::string&) {};
+    /// After each round, with the indices of the cells that took part.
+    std::function<void(const Run&, std::span<const std::size_t>)> show_round = [](const Run&, auto) {};
+};
+
+} // namespace fuselab::bench

@@ -1,0 +1,237 @@
+#include "bench/measure/schedule/round.hpp"
+
+#include "bench/measure/schedule/occupation.hpp"
+#include "bench/measure/stats/order.hpp"
+#include "bench/measure/stats/stopping_rule.hpp"
+
+#include <algorithm>
+
+namespace fuselab::bench {
+namespace {
+
+double amount_of(const Work& work) {
+    return std::max(work.test.tokens(), 1);
+}
+
+Both<int> blocks_led(const Run& run, std::span<const std::size_t> cells) {
+    Both<int> led{};
+    for (const std::size_t index : cells) {
+        for (const Block& block : run.cells[index].blocks) {
+            ++led[block.first];
+        }
+    }
+    return led;
+}
+
+class Round {
+public:
+    Round(Run& run, Group& group, std::span<const std::size_t> cells, const TimingOptions& timing,
+          std::optional<double> ceiling_seconds, const Rig& rig)
+        : run_(run),
+          group_(group),
+          cells_(cells),
+          timing_(timing),
+          ceiling_seconds_(ceiling_seconds),
+          rig_(rig),
+          first_(next_leader(blocks_led(run, cells), rig.coin)),
+          tenancy_(occupy(run, cells, rig)) {}
+
+    void resident() {
+        Sessions sessions;
+        load(sessions, arms_of(run_, cells_, first_));
+        for (const std::size_t index : in_timing_order()) {
+            const Cell& cell = run_.cells[index];
+            if (sessions.has(cell.arms.base) && sessions.has(cell.arms.patch)) {
+                time_in_turns(sessions, index);
+            }
+        }
+    }
+
+    void launch() {
+        std::map<std::size_t, Both<std::vector<double>>> times; // by cell
+        for (const std::size_t arm : arms_of(run_, cells_, first_)) {
+            Sessions sessions;
+            for (const std::size_t index : cells_) {
+                const std::optional<Side> side = side_in(run_.cells[index], arm);
+                if (side && !run_.cells[index].failures[*side]) {
+                    times[index][*side] = time_alone(sessions, index, *side);
+                    commit_if_paired(index, times[index]);
+                }
+            }
+        }
+    }
+
+private:
+    /// Where a GPU's host favours the leader's decoding, a prompt before it hides that. A usual run gains by
+    /// this. A precise one allows for the advantage instead, which must then stay the same when the prompts
+    /// are done.
+    [[nodiscard]] std::vector<std::size_t> in_timing_order() const {
+        std::vector order(cells_.begin(), cells_.end());
+        if (timing_.precision_percent) {
+            std::ranges::sort(order, {}, [&](std::size_t index) {
+                return std::pair(run_.cells[index].test.prompt > 0, index);
+            });
+        }
+        return order;
+    }
+
+    /// They load side by side. One that cannot fails all its cells.
+    void load(Sessions& sessions, const std::vector<std::size_t>& arms) {
+        const double begun = rig_.seconds();
+        for (const std::size_t arm : arms) {
+            sessions.add(arm, rig_.start(run_.arms[arm], group_.load));
+            if (!timing_.timeout_seconds) {
+                sessions[arm].limit_wait(std::max(60.0, 50 * group_.slowest_seconds));
+            }
+        }
+        for (const std::size_t arm : arms) {
+            if (const Outcome<Properties> reply = sessions[arm].loaded(); !reply) {
+                fail_all_cells(arm, reply.failure());
+                sessions.drop(arm);
+            }
+        }
+        load_seconds_ = rig_.seconds() - begun;
+    }
+
+    void fail_all_cells(std::size_t arm, const Failure& failure) {
+        for (const std::size_t index : cells_) {
+            if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
+                run_.cells[index].failures[*side] = failure;
+            }
+        }
+    }
+
+    /// Made in the first round rather than the pilot, whose start also paid for a cold disk and driver.
+    const TimingPlan& plan_of(std::size_t index) {
+        std::optional<TimingPlan>& plan = run_.cells[index].plan;
+        if (!plan) {
+            const double loading_seconds =
+                group_.schedule == Schedule::launch ? 2 * load_seconds_ : load_seconds_;
+            const double pairs_of_arms = static_cast<double>(arms_of(run_, group_.cells).size()) / 2;
+            const Costs costs{.pass_seconds = group_.pass_seconds.at(index),
+                              .restart_seconds = (loading_seconds + group_.warm_up_seconds) / pairs_of_arms,
+                              .ceiling_seconds = ceiling_seconds_,
+                              .on_gpu = group_.on_gpu};
+            plan = plan_timing(run_.cells[index].test, group_.schedule, timing_.series, costs);
+        }
+        return *plan;
+    }
+
+    void time_in_turns(Sessions& sessions, std::size_t index) {
+        Cell& cell = run_.cells[index];
+        const TimingPlan& plan = plan_of(index);
+        const std::vector<Work> slices = next_slices(cell, plan);
+        // Whatever precedes the first slice weighs on the leader alone. So the leader warms up last, which
+        // spares it a switch, and the cards are read before that, since a reading slows the next slice.
+        for (int left = plan.warm_ups; left > 0 && !cell.failed(); --left) {
+            if (left == 1) {
+                tenancy_.meter.start();
+            }
+            time_pair(sessions, cell, warm_up_for(slices.front()), other(first_));
+        }
+        Block block{.first = first_};
+        for (std::size_t i = 0; i < slices.size() && !cell.failed(); ++i) {
+            block.slices.push_back(time_pair(sessions, cell, slices[i], i % 2 == 0 ? first_ : other(first_)));
+            block.work += amount_of(slices[i]);
+        }
+        if (!cell.failed()) {
+            conditions_[index] = tenancy_.meter.stop();
+            commit(index, std::move(block));
+        }
+    }
+
+    /// When the leader fails the other still runs: what fails on both arms is not the patch's fault.
+    static SlicePair time_pair(Sessions& sessions, Cell& cell, const Work& work, Side leader) {
+        SlicePair pair;
+        for (const Side side : {leader, other(leader)}) {
+            if (const Outcome<double> seconds = sessions[cell.arms[side]].time(work)) {
+                pair[side] = *seconds;
+            } else {
+                cell.failures[side] = seconds.failure();
+                sessions.drop(cell.arms[side]);
+            }
+        }
+        return pair;
+    }
+
+    /// Empty after a failure.
+    std::vector<double> time_alone(Sessions& sessions, std::size_t index, Side side) {
+        Cell& cell = run_.cells[index];
+        const std::size_t arm = cell.arms[side];
+        if (!sessions.has(arm)) {
+            load(sessions, {arm});
+        }
+        if (!sessions.has(arm)) {
+            return {};
+        }
+        const TimingPlan& plan = plan_of(index);
+        tenancy_.meter.start();
+        const auto times = sessions[arm].repeat(whole_work(cell), plan.warm_ups, plan.passes);
+        conditions_[index] = joined(conditions_[index], tenancy_.meter.stop());
+        if (run_.arms[arm].driver ==
+            Driver::llama_bench) { // whose stretch is mostly the loading of its model
+            std::ranges::for_each(conditions_[index], [](Conditions& card) { card.joules.reset(); });
+        }
+        if (!times) {
+            cell.failures[side] = times.failure();
+            sessions.drop(arm);
+            return {};
+        }
+        return *times;
+    }
+
+    void commit_if_paired(std::size_t index, const Both<std::vector<double>>& times) {
+        if (times.base.empty() || times.patch.empty()) {
+            return;
+        }
+        Block block{.first = first_};
+        for (std::size_t pass = 0; pass < times.base.size(); ++pass) {
+            block.slices.push_back({times.base[pass], times.patch.at(pass)});
+            block.work += amount_of(whole_work(run_.cells[index]));
+        }
+        commit(index, std::move(block));
+    }
+
+    void commit(std::size_t index, Block block) {
+        Cell& cell = run_.cells[index];
+        block.conditions = std::move(conditions_[index]);
+        cell.blocks.push_back(std::move(block));
+        cell.judgement = judge_cell(run_, cell, timing_);
+        run_.seconds = rig_.seconds();
+        rig_.save_block(run_, cell);
+    }
+
+    Run& run_;
+    Group& group_;
+    std::span<const std::size_t> cells_;
+    const TimingOptions& timing_;
+    std::optional<double> ceiling_seconds_;
+    const Rig& rig_;
+    Side first_;
+    Tenancy tenancy_;
+    std::map<std::size_t, std::vector<Conditions>> conditions_; // by cell, of its block so far
+    double load_seconds_ = 0;
+};
+
+} // namespace
+
+Judgement judge_cell(const Run& run, const Cell& cell, const TimingOptions& timing) {
+    return judge(cell.blocks, {.series = cell.plan->series,
+                               .alpha = timing.alpha,
+                               .planned_cells = static_cast<int>(run.cells.size()),
+                               .delta_percent = timing.delta_percent,
+                               .precision_percent = timing.precision_percent,
+                               .max_blocks = timing.max_blocks});
+}
+
+void run_round(Run& run, Group& group, std::span<const std::size_t> cells, const TimingOptions& timing,
+               std::optional<double> ceiling_seconds, const Rig& rig) {
+    Round round(run, group, cells, timing, ceiling_seconds, rig);
+    if (group.schedule == Schedule::resident) {
+        round.resident();
+    } else {
+        round.launch();
+    }
+}
+
+} // namespace fuselab::bench

@@ -1,1 +1,0 @@
-fuselab_library(pages PUBLIC fuselab::report fuselab::store PRIVATE fuselab::options fuselab::system)

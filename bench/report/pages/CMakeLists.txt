@@ -1,0 +1,1 @@
+fuselab_library(pages PUBLIC fuselab::report fuselab::store PRIVATE fuselab::config fuselab::system)

@@ -1,0 +1,1 @@
+fuselab_subdirectories()

@@ -1,0 +1,70 @@
+#include "bench/run/fleet/slurm_needs.hpp"
+
+#include "bench/config/values.hpp"
+#include "bench/core/device_name.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace fuselab::bench {
+namespace {
+
+int gpus_named(const std::string& devices) {
+    int count = 0;
+    for (const std::string& name : split_list(devices, '/')) {
+        const auto number = static_cast<int>(std::min<std::size_t>(parse_device_name(name).number, 1023));
+        count = names_cpu(name) ? count : std::max(count, number + 1);
+    }
+    return count;
+}
+
+int gpus_for(const Settings& settings) {
+    const auto devices = find<std::string>(settings, "devices");
+    const auto split = find<std::string>(settings, "tensor_split").value_or("1");
+    const int count =
+        devices && devices != "auto" ? gpus_named(*devices) : static_cast<int>(split_list(split, '/').size());
+    return settings.contains("logical_devices") ? std::min(count, 1) : count;
+}
+
+} // namespace
+
+Partition parse_partition(std::string_view listing) {
+    std::optional<int> fewest;
+    bool has_gpus = false;
+    std::istringstream lines{std::string(listing)};
+    int processors = 0;
+    for (std::string resources; lines >> processors && std::getline(lines, resources);) {
+        fewest = std::min(processors, fewest.value_or(processors));
+        has_gpus |= resources.find("gpu") != std::string::npos;
+    }
+    return {std::max(fewest.value_or(1), 1), has_gpus};
+}
+
+std::vector<std::string> slurm_needs(const Run& parcel, const Partition& partition) {
+    constexpr int usual_threads = 8;
+    const Settings& settings = parcel.cells.front().settings; // the same for all of a parcel
+    const auto threads =
+        find<std::int64_t>(settings, "threads").value_or(std::min(usual_threads, partition.processors));
+    std::vector<std::string> needs{"--nodes=1", "--ntasks=1", fmt::format("--cpus-per-task={}", threads)};
+    if (const int gpus = gpus_for(settings); gpus > 0 && partition.has_gpus) {
+        needs.push_back(fmt::format("--gres=gpu:{}", gpus));
+    }
+    return needs;
+}
+
+void require_slurms_devices(const Run& run) {
+    for (const Arm& arm : run.arms) {
+        for (const char* variable : {"CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "ROCR_VISIBLE_DEVICES"}) {
+            if (arm.environment.contains(variable)) {
+                throw Error(
+                    ErrorKind::bad_input,
+                    fmt::format("{} changes {}, by which Slurm gives a job its GPUs", arm.text, variable),
+                    "choose among them with --device");
+            }
+        }
+    }
+}
+
+} // namespace fuselab::bench

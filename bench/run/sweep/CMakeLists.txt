@@ -1,0 +1,1 @@
+fuselab_library(sweep PUBLIC fuselab::schedule fuselab::trace)

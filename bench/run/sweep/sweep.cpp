@@ -1,0 +1,237 @@
+#include "bench/run/sweep/sweep.hpp"
+
+#include "bench/measure/schedule/occupation.hpp"
+#include "bench/measure/schedule/pilot.hpp"
+#include "bench/measure/schedule/proof.hpp"
+#include "bench/measure/schedule/round.hpp"
+#include "bench/run/sweep/counting.hpp"
+#include "bench/run/sweep/premises.hpp"
+#include "bench/run/sweep/warnings.hpp"
+#include "bench/run/sweep/work_left.hpp"
+#include "bench/system/interrupt.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace fuselab::bench {
+namespace {
+
+class Sweep {
+public:
+    Sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig)
+        : run_(run),
+          timing_(timing),
+          census_(census),
+          rig_(rig),
+          groups_(groups_with_work(run, timing, rig)) {}
+
+    void run() {
+        for_each_group("starting the arms", [&](Group& group) { pilot(group); });
+        if (!census_.skipped) {
+            for_each_group("counting launches", [&](const Group& group) { count(group); });
+        }
+        if (rig_.check) {
+            for_each_group("checking the output", [&](const Group& group) { check(group); });
+        }
+        if (run_.timing_asked) {
+            rig_.show_activity("timing");
+            time_all();
+        }
+    }
+
+private:
+    void for_each_group(const std::string& activity, const std::function<void(Group&)>& work) {
+        for (std::size_t i = 0; i < groups_.size(); ++i) {
+            rig_.show_activity(groups_.size() == 1
+                                   ? activity
+                                   : fmt::format("{}, {} of {}", activity, i + 1, groups_.size()));
+            const Tenancy tenancy = occupy(run_, groups_[i].cells, rig_);
+            guarded(groups_[i], [&] { work(groups_[i]); });
+            save();
+        }
+    }
+
+    /// A step that a signal cuts short may have tried one arm and not yet the other, or the signal may have
+    /// killed an arm. Its failures would blame the patch for good, so they are forgotten.
+    void guarded(const Group& group, const std::function<void()>& step) {
+        const std::vector<std::size_t> working = working_cells(run_, group);
+        try {
+            step();
+        } catch (const Interrupted&) {
+            for (const std::size_t index : was_signalled() ? working : std::vector<std::size_t>()) {
+                run_.cells[index].failures = {};
+            }
+            throw;
+        }
+    }
+
+    void save() { save_progress(run_, census_, rig_); }
+
+    /// Cells that have been timed before keep their schedule.
+    void pilot(Group& group) {
+        TimingOptions timing = timing_;
+        std::map<std::size_t, Cell> begun;
+        for (const std::size_t index : group.cells) {
+            if (const Cell& cell = run_.cells[index]; cell.plan) {
+                timing.schedule = cell.plan->schedule;
+                begun[index] = cell;
+            }
+        }
+        fly_pilot(run_, group, timing, rig_);
+        for (const auto& [index, before] : begun) {
+            run_.cells[index].schedule = before.schedule;
+            if (!run_.cells[index].failed()) {
+                require_same_gpu(before, run_.cells[index]);
+            }
+        }
+        for (const std::size_t index : group.cells) {
+            require_sound(run_, run_.cells[index]);
+        }
+        judge_input(run_.cells[group.cells.front()].model);
+    }
+
+    /// Bad input ends a run. But when the same model works in another cell, this one has only asked for a
+    /// split or a type that is not to be had here, which is a result. So it is judged once all those have
+    /// been tried.
+    void judge_input(const std::string& model) {
+        auto cells = run_.cells | std::views::filter([&](const Cell& cell) { return cell.model == model; });
+        const bool works =
+            std::ranges::any_of(cells, [](const Cell& cell) { return cell.schedule && !cell.failed(); });
+        if (!works && !std::ranges::all_of(cells, &Cell::failed)) {
+            return;
+        }
+        for (Cell& cell : cells) {
+            for (const Side side : both_sides) {
+                if (works && cell.failures[side]) {
+                    cell.failures[side]->bad_input = false;
+                }
+            }
+            require_good_input(run_, cell);
+        }
+    }
+
+    void count(Group group) {
+        std::erase_if(group.cells, [&](std::size_t index) { return !wants_census(run_.cells[index]); });
+        count_launches(run_, group, census_, rig_);
+        for (const std::size_t index : group.cells) {
+            Cell& cell = run_.cells[index];
+            if (timing_.only_changed_cells && cell.census &&
+                cell.census->base.launches == cell.census->patch.launches) {
+                cell.why_not_timed = "no launch changes";
+            }
+        }
+    }
+
+    void check(const Group& group) {
+        std::map<std::pair<std::size_t, std::size_t>, std::vector<Cell>> by_pair;
+        for (const std::size_t index : working_cells(run_, group)) {
+            const Cell& cell = run_.cells[index];
+            if (!cell.checked) {
+                by_pair[{cell.arms.base, cell.arms.patch}].push_back(cell);
+            }
+        }
+        for (const auto& [pair, cells] : by_pair) {
+            const CheckTarget target{run_.arms[pair.first], run_.arms[pair.second], group.load, cells,
+                                     group.schedule == Schedule::launch};
+            std::ranges::move(rig_.check(target), std::back_inserter(run_.checks));
+            for (const Cell& cell : cells) {
+                run_.cells.at(cell.id - 1).checked = true;
+            }
+        }
+    }
+
+    /// Under a time limit the groups take turns, so that each gets its share. Otherwise each is finished in
+    /// turn, while its model is in the file cache.
+    void time_all() {
+        for (bool went_on = true; went_on;) {
+            went_on = false;
+            for (Group& group : groups_) {
+                while (next_round(group)) {
+                    went_on = true;
+                    if (timing_.limit_seconds) {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    /// False when the group wants no more, or there is no time for it.
+    bool next_round(Group& group) {
+        std::vector<std::size_t> cells = group.cells;
+        std::erase_if(cells, [&](std::size_t index) { return !wants_block(run_.cells[index]); });
+        const double begun = rig_.seconds();
+        if (cells.empty() ||
+            (timing_.limit_seconds && begun + group.last_round_seconds >= *timing_.limit_seconds)) {
+            return false;
+        }
+        guarded(group, [&] { run_round(run_, group, cells, timing_, block_ceiling_seconds(), rig_); });
+        const bool had_failure =
+            std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); });
+        if (had_failure) {
+            save();
+        } else {
+            group.last_round_seconds = rig_.seconds() - begun; // a hang says nothing of the next round
+        }
+        rig_.show_round(run_, cells);
+        return true;
+    }
+
+    /// So that every open cell can have enough blocks for a useful interval.
+    [[nodiscard]] std::optional<double> block_ceiling_seconds() const {
+        constexpr double useful_blocks = 10;
+        if (!timing_.limit_seconds) {
+            return std::nullopt;
+        }
+        const auto open_cells = static_cast<double>(std::ranges::count_if(run_.cells, wants_block));
+        return (*timing_.limit_seconds - rig_.seconds()) / (open_cells * useful_blocks);
+    }
+
+    Run& run_;
+    const TimingOptions& timing_;
+    const CensusOptions& census_;
+    const Rig& rig_;
+    std::vector<Group> groups_;
+};
+
+} // namespace
+
+void begin_sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig) {
+    run.delta_percent = timing.delta_percent;
+    run.alpha = timing.alpha;
+    run.timing_asked = !timing.skipped;
+    run.finished = false;
+    for (Cell& cell : run.cells) {
+        if (census.skipped) {
+            cell.why_no_census = "not asked for";
+        }
+        cell.checked = cell.checked || !rig.check;
+        if (cell.lost()) {
+            cell.failures = {};
+        }
+        if (cell.plan && !cell.blocks.empty()) {
+            cell.judgement = judge_cell(run, cell, timing); // a larger budget reopens it
+        }
+    }
+    save_progress(run, census, rig);
+}
+
+void save_progress(Run& run, const CensusOptions& census, const Rig& rig) {
+    run.expectations = judge_expectations(run, census);
+    run.seconds = rig.seconds();
+    rig.save(run);
+}
+
+void sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig) {
+    begin_sweep(run, timing, census, rig);
+    Sweep(run, timing, census, rig).run();
+}
+
+void conclude(Run& run, const CensusOptions& census, const Rig& rig) {
+    std::ranges::move(warnings_about(run), std::back_inserter(run.warnings));
+    save_progress(run, census, rig);
+}
+
+} // namespace fuselab::bench

@@ -1,0 +1,24 @@
+// Takes a run whose arms and cells are set to its end: pilots, census, checks, then rounds until each cell is
+// settled.
+#pragma once
+
+#include "bench/measure/schedule/rig.hpp"
+#include "bench/measure/schedule/timing_options.hpp"
+#include "bench/trace/options.hpp"
+
+namespace fuselab::bench {
+
+/// What an arm does wrong is recorded, and the sweep goes on. Bad input throws, and only before the first
+/// block. Interrupted passes through, and leaves `run` whole. It goes on from whatever `run` holds.
+void sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig);
+
+/// The first step of any sweep: takes the options, reopens lost cells, and saves.
+void begin_sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig);
+
+/// With the expectations judged afresh.
+void save_progress(Run& run, const CensusOptions& census, const Rig& rig);
+
+/// Adds the warnings and saves the run, however its sweep ended.
+void conclude(Run& run, const CensusOptions& census, const Rig& rig);
+
+} // namespace fuselab::bench

@@ -1,0 +1,8 @@
+fuselab_library(trace PUBLIC fuselab::drivers fuselab::config fuselab::system
+                PRIVATE fuselab::import fuselab::level_zero_files)
+
+add_subdirectory(level_zero)
+
+if(FUSELAB_HAS_CUDA)
+    add_subdirectory(cupti)
+endif()

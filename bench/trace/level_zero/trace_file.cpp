@@ -1,0 +1,71 @@
+#include "bench/trace/level_zero/trace_file.hpp"
+
+#include "bench/trace/level_zero/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+namespace fuselab::bench::level_zero {
+
+void TraceFile::write_launches(std::span<const std::size_t> kernels, const std::vector<std::string>& names) {
+    constexpr std::size_t buffer_bytes = 1U << 16U;
+    open_for_this_process();
+    for (; names_written_ < names.size(); ++names_written_) {
+        pending_ += "kernel " + std::to_string(names_written_) + " " + names[names_written_] + "\n";
+    }
+    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+    const std::string call_and_time = " 0 " + std::to_string(now.count()) + "\n";
+    for (const std::size_t kernel : kernels) {
+        pending_ += "launch " + std::to_string(kernel) + call_and_time;
+    }
+    if (ended_ || pending_.size() >= buffer_bytes) {
+        flush();
+    }
+}
+
+void TraceFile::write_error(const std::string& text) {
+    open_for_this_process();
+    pending_ += "error " + text + "\n";
+    flush();
+}
+
+void TraceFile::write_end() {
+    if (owner_ == getpid()) {
+        pending_ += "end\n";
+        flush();
+        ended_ = true;
+    }
+}
+
+void TraceFile::open_for_this_process() {
+    if (owner_ == getpid()) {
+        return;
+    }
+    if (descriptor_ >= 0) {
+        close(descriptor_);
+    }
+    *this = TraceFile(folder_); // what is pending is the parent's to write
+    owner_ = getpid();
+    std::string path = folder_ + "/" + trace_prefix + "XXXXXX";
+    descriptor_ = mkostemp(path.data(), O_CLOEXEC);
+    if (descriptor_ < 0) {
+        std::perror(("fuselab: cannot write a trace in " + folder_).c_str());
+    }
+}
+
+/// Nothing follows a failed write, not the end either, so that a full disk cannot pass for fewer launches.
+void TraceFile::flush() {
+    for (std::size_t done = 0; done < pending_.size() && !failed_;) {
+        const ssize_t written = write(descriptor_, pending_.data() + done, pending_.size() - done);
+        done += written > 0 ? static_cast<std::size_t>(written) : 0;
+        failed_ = written < 0 && errno != EINTR;
+    }
+    pending_.clear();
+}
+
+} // namespace fuselab::bench::level_zero

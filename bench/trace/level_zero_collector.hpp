@@ -1,0 +1,23 @@
+// The lab's side of the Level Zero library: the environment that preloads it into any program, and its
+// traces.
+#pragma once
+
+#include "bench/system/files.hpp"
+#include "bench/trace/collector.hpp"
+
+namespace fuselab::bench {
+
+class LevelZeroCollector : public Collector {
+public:
+    LevelZeroCollector();
+
+    [[nodiscard]] EnvironmentChanges injected(EnvironmentChanges environment) const override;
+    [[nodiscard]] Trace read() const override;
+    [[nodiscard]] std::string why_empty() const override;
+
+private:
+    ScratchFolder folder_;
+    std::optional<std::filesystem::path> library_;
+};
+
+} // namespace fuselab::bench

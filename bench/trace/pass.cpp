@@ -1,0 +1,222 @@
+#include "bench/trace/pass.hpp"
+
+#include "bench/core/device_name.hpp"
+#include "bench/core/kernel_name.hpp"
+#include "bench/trace/collector.hpp"
+#include "bench/trace/log_counter.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+namespace fuselab::bench {
+namespace {
+
+/// Enough to show a kernel that runs only now and then.
+constexpr int most_counted_tokens = 32;
+
+/// What the session showed of one cell, before the trace can be read.
+struct Sighting {
+    std::int64_t steps = 1;
+    TimeSpan window;
+    std::optional<LaunchCounts> own_counts;
+    std::string log; // what the arm printed in the window
+};
+
+/// Keeps launches clear of a window's edge, since CUPTI's clock is only fitted to ours.
+std::int64_t quiet_moment_ns() {
+    constexpr std::chrono::milliseconds margin{2};
+    std::this_thread::sleep_for(margin);
+    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+    std::this_thread::sleep_for(margin);
+    return now.count();
+}
+
+std::optional<LaunchCounts> own_counts(Session& session) {
+    const Outcome<LaunchCounts> reported = session.census();
+    if (!reported) {
+        return std::nullopt;
+    }
+    LaunchCounts counts;
+    for (const auto& [kernel, count] : *reported) {
+        if (count > 0) {
+            counts[short_kernel_name(kernel)] += count;
+        }
+    }
+    return counts;
+}
+
+Outcome<Sighting> run_counted(Session& session, const Cell& cell, std::string& log) {
+    Sighting sighting;
+    Work work{.test = cell.test, .position = cell.depth(), .context = cell.context()};
+    if (work.test.prompt == 0 && work.test.generate > 0) {
+        work.test.generate = std::min(work.test.generate, most_counted_tokens);
+        sighting.steps = work.test.generate;
+    }
+    // The first time fills the cache, loads modules and captures graphs.
+    if (const Outcome<double> warm_up = session.time(work); !warm_up) {
+        return warm_up.failure();
+    }
+    own_counts(session); // starts them afresh
+    log.clear();
+    sighting.window.start_ns = quiet_moment_ns();
+    if (const Outcome<double> counted = session.time(work); !counted) {
+        return counted.failure();
+    }
+    sighting.window.end_ns = quiet_moment_ns();
+    sighting.log = std::move(log);
+    sighting.own_counts = own_counts(session);
+    return sighting;
+}
+
+/// The timed ranges that the worker marked in the window; else all of it.
+std::vector<TimeSpan> counted_spans(const Trace& trace, TimeSpan window) {
+    std::vector<TimeSpan> spans = trace.ranges_named("fuselab:timed");
+    std::erase_if(spans, [&](TimeSpan span) {
+        return !window.contains(span.start_ns) || !window.contains(span.end_ns);
+    });
+    return spans.empty() ? std::vector{window} : spans;
+}
+
+CellCensus failed(const Failure& failure) {
+    return {.why_not = failure.message, .failure = failure};
+}
+
+/// Starts an arm under one collector, or with its log turned up when there is no source.
+class Watch {
+public:
+    Watch(Arm arm, Load load, const StartSession& start, std::optional<CensusSource> source)
+        : arm_(std::move(arm)), load_(std::move(load)), start_(start), source_(source) {
+        if (source) {
+            collector_ = make_collector(*source, arm_.environment);
+            arm_.environment = collector_->injected(arm_.environment);
+            std::ranges::copy(collector_->launcher(), std::back_inserter(arm_.wrapper));
+            load_.on_log = [this](std::string_view piece) { collector_->hear(piece); };
+        } else {
+            load_.settings["verbose"] = true;
+            load_.on_log = [this](std::string_view piece) { log_ += piece; };
+        }
+    }
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+
+    [[nodiscard]] std::optional<CensusSource> source() const { return source_; }
+
+    Session& session() {
+        if (!session_) {
+            session_ = start_(arm_, load_);
+        }
+        return *session_;
+    }
+
+    std::vector<CellCensus> count(std::span<const Cell> cells, const std::vector<std::string>& log_patterns) {
+        const std::vector<Outcome<Sighting>> sightings = run_cells(cells);
+        const Trace trace = collector_ ? collector_->read() : Trace{};
+        const LogCounter log_counter(log_patterns);
+        std::vector<CellCensus> counted;
+        for (const Outcome<Sighting>& sighting : sightings) {
+            if (!sighting) {
+                counted.push_back(failed(sighting.failure()));
+            } else if (collector_) {
+                counted.push_back(census_of(*sighting, trace));
+            } else {
+                Census census{"log", sighting->steps};
+                log_counter.count(sighting->log, census.launches);
+                counted.push_back({.census = census});
+            }
+        }
+        return counted;
+    }
+
+private:
+    /// A failed cell ends its process, and the next cell gets a fresh one.
+    std::vector<Outcome<Sighting>> run_cells(std::span<const Cell> cells) {
+        std::vector<Outcome<Sighting>> sightings;
+        for (const Cell& cell : cells) {
+            const Outcome<Properties> loaded = session().loaded();
+            sightings.push_back(loaded ? run_counted(session(), cell, log_) : loaded.failure());
+            if (!sightings.back() || &cell == &cells.back()) {
+                const std::optional<Failure> bad_end = session().finish(); // writes the trace
+                if (bad_end && sightings.back() && collector_) {
+                    collector_->note_killed();
+                }
+                session_.reset();
+            }
+        }
+        return sightings;
+    }
+
+    [[nodiscard]] CellCensus census_of(const Sighting& sighting, const Trace& trace) const {
+        const LaunchCounts traced = trace.counts(counted_spans(trace, sighting.window));
+        if (trace.problem().empty() && !traced.empty()) {
+            Census census{std::string(name_of(*source_)), sighting.steps, traced};
+            if (sighting.own_counts) {
+                census.matches_own_counts = *sighting.own_counts == traced;
+            }
+            return {.census = census};
+        }
+        if (sighting.own_counts && !sighting.own_counts->empty()) {
+            return {.census = Census{"worker", sighting.steps, *sighting.own_counts}};
+        }
+        return {.why_not = trace.problem().empty() ? collector_->why_empty() : trace.problem()};
+    }
+
+    Arm arm_;
+    Load load_;
+    const StartSession& start_;
+    std::optional<CensusSource> source_;
+    std::unique_ptr<Collector> collector_;
+    std::string log_;
+    std::unique_ptr<Session> session_; // last, so that it ends before what it reports to
+};
+
+/// CUPTI serves where nothing else is called for, since it leaves a program without CUDA untouched.
+CensusSource source_for(const Properties& settings_or_reply) {
+    const std::string devices = find<std::string>(settings_or_reply, "devices").value_or("");
+    return source_for_devices(devices).value_or(CensusSource::cupti);
+}
+
+/// The devices that the arm says it uses, else those that it was asked to use, else this machine's.
+CensusSource source_for(const Arm& arm, const Load& load, const Properties& reply) {
+    if (reply.contains("devices")) {
+        return source_for(reply);
+    }
+    return load.settings.contains("devices") ? source_for(load.settings)
+                                             : source_for_machine(arm.environment);
+}
+
+} // namespace
+
+ArmCensus take_census(const Arm& arm, const Load& load, std::span<const Cell> cells,
+                      const StartSession& start, const std::vector<std::string>& log_patterns) {
+    ArmCensus result;
+    const auto for_every_cell = [&](const CellCensus& census) {
+        result.cells.assign(cells.size(), census);
+        return result;
+    };
+    const bool counts_log = !log_patterns.empty();
+    if (!counts_log && (arm.driver == Driver::llama_bench || arm.driver == Driver::gbench)) {
+        return for_every_cell(
+            {.why_not =
+                 "its program does not mark the timed work; `fuselab census -- COMMAND` counts all of it"});
+    }
+    std::optional<Watch> watch;
+    watch.emplace(arm, load, start, counts_log ? std::nullopt : std::optional(source_for(load.settings)));
+    const Outcome<Properties> loaded = watch->session().loaded();
+    if (!loaded) {
+        return for_every_cell(failed(loaded.failure()));
+    }
+    if (!counts_log) {
+        if (names_cpu(find<std::string>(*loaded, "devices").value_or("")) && !own_counts(watch->session())) {
+            return for_every_cell({.why_not = "it ran on the CPU, and keeps no counts of its own"});
+        }
+        // An arm that chooses its own devices has to load before it can tell them.
+        if (const CensusSource needed = source_for(arm, load, *loaded); needed != watch->source()) {
+            watch.emplace(arm, load, start, needed);
+        }
+    }
+    result.cells = watch->count(cells, log_patterns);
+    return result;
+}
+
+} // namespace fuselab::bench

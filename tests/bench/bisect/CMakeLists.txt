@@ -1,3 +1,0 @@
-fuselab_test(bisect USES fuselab::bisect)
-fuselab_python_test(Bisect.OnARealRepository bisect_test.py HEAVY
-                    ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/bench/github)

@@ -1,1 +1,0 @@
-fuselab_test(vulkan HEAVY USES fuselab::arms fuselab::census fuselab::synthetic)

@@ -1,0 +1,1 @@
+fuselab_test(config USES fuselab::config)

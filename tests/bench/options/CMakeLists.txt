@@ -1,1 +1,0 @@
-fuselab_test(options USES fuselab::options)

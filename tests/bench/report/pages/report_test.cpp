@@ -1,0 +1,188 @@
+#include "bench/report/pages/history.hpp"
+#include "bench/report/pages/site.hpp"
+#include "bench/report/pages/svg.hpp"
+#include "bench/report/pages/trend.hpp"
+#include "tests/bench/report/pages/stored_runs.hpp"
+
+namespace fuselab::bench {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Key;
+using testing::Not;
+using testing::ThrowsMessage;
+
+using Report = StoredRuns;
+using History = StoredRuns;
+using Views = StoredRuns;
+
+TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
+    keep(paired_run("NVIDIA H100", 5));
+    keep(paired_run("Intel(R) Arc(TM) B580", -2));
+    const Site site = build_site(store, {});
+    EXPECT_THAT(site.files,
+                ElementsAre(Key("README.md"), Key("intel-r-arc-tm-b580/README.md"),
+                            Key("intel-r-arc-tm-b580/run-2-intervals.svg"),
+                            Key("intel-r-arc-tm-b580/run-2-launches.svg"), Key("nvidia-h100/README.md"),
+                            Key("nvidia-h100/run-1-intervals.svg"), Key("nvidia-h100/run-1-launches.svg")));
+    EXPECT_THAT(
+        site.files.at("README.md"),
+        AllOf(HasSubstr("| pp512 t/s | pp512 change | tg128 t/s | tg128 change | weights GB/s | verdict |"),
+              HasSubstr("[NVIDIA H100](nvidia-h100/README.md)"),
+              HasSubstr(
+                  "| 300.0 → 315.0 | +5.00% (+4.97 to +5.03) | 1200 → 1260 | **pp512 same; tg128 faster** |"),
+              HasSubstr("**pp512 same; tg128 slower**")));
+    EXPECT_THAT(site.files.at("nvidia-h100/README.md"),
+                AllOf(HasSubstr("`add_norm`"), HasSubstr("<summary>Round by round</summary>"),
+                      HasSubstr(std::string(40, 'b')), HasSubstr("Not claimed"),
+                      HasSubstr("\nfuselab run --patch git:fuse\n"), Not(HasSubstr("B580"))));
+    EXPECT_THAT(site.files.at("nvidia-h100/run-1-launches.svg"),
+                AllOf(HasSubstr("355 → 290"), HasSubstr("prefers-color-scheme:dark")));
+}
+
+TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
+    keep(paired_run("NVIDIA H100", 5));
+    keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
+    const Site site = build_site(store, {});
+    ASSERT_EQ(site.pages.size(), 1);
+    EXPECT_EQ(site.pages.front().gpu, "NVIDIA H100");
+    EXPECT_THAT(site.pages.front().runs, ElementsAre(2, 1));
+}
+
+TEST_F(Report, GivesEachSplitARowAndAFailedCellNoFigure) {
+    bench::Run run = paired_run("H100", 5);
+    for (Cell cell : std::vector(run.cells)) {
+        cell.id += 2;
+        cell.settings["devices"] = std::string("CUDA0/CUDA1");
+        cell.settings["tensor_split"] = std::string("3/1");
+        fail_cell(cell);
+        run.cells.push_back(cell);
+    }
+    keep(run);
+    const Site site = build_site(store, {});
+    ASSERT_EQ(site.pages.size(), 1);
+    EXPECT_THAT(site.files.at("h100/README.md"),
+                AllOf(HasSubstr("| CUDA0 | 10000 → 10000 |"), HasSubstr("cudaMalloc failed"),
+                      HasSubstr("| CUDA0/CUDA1 layer 3/1 |  |  |  |  |  | **pp512 out of memory (patch); "
+                                "tg128 out of memory (patch)** |")));
+}
+
+TEST_F(Report, GivesAWrongPatchNoSpeedVerdict) {
+    bench::Run run = paired_run("H100", 5);
+    run.checks = {{.name = "logits", .cell = 1, .status = CheckStatus::failed}};
+    keep(run);
+    EXPECT_THAT(build_site(store, {}).files.at("README.md"),
+                AllOf(HasSubstr("**wrong: the logits check fails**"), Not(HasSubstr("tg128 faster"))));
+}
+
+TEST_F(Report, ShowsTheLatestFinishedRunOfAComparisonAndPlotsTheOthers) {
+    keep(paired_run("H100", 1));
+    bench::Run rebased = paired_run("H100", 2);
+    rebased.arms[0] = {.text = "git:ccccccc", .facts = {{"commit", std::string(40, 'c')}}};
+    keep(rebased);
+    keep(paired_run("H100", 3, "other"));
+    bench::Run cut_short = paired_run("H100", 4);
+    cut_short.finished = false;
+    keep(cut_short);
+    const Site site = build_site(store, {});
+    EXPECT_THAT(site.pages.at(0).runs, ElementsAre(3, 2));
+    EXPECT_TRUE(site.files.contains("h100/history.svg"));
+    EXPECT_THAT(build_site(store, {.runs = {1, 4}}).pages.at(0).runs, ElementsAre(1, 4));
+    EXPECT_THAT([&] { build_site(store, {.runs = {9}}); }, ThrowsMessage<Error>(HasSubstr("no run 9")));
+}
+
+TEST_F(Report, KeepsNamesFromOutsideAsText) {
+    bench::Run run = paired_run("../<b>GPU|", 5, "a|b`c");
+    run.title = "@everyone <script> [x](y)";
+    run.cells[1].census->patch.launches["k<1|2, `x`>&"] = 900;
+    keep(run);
+    const Site site = build_site(store, {});
+    EXPECT_THAT(site.files.at("b-gpu/README.md"),
+                AllOf(HasSubstr("`` k<1\\|2, `x`>& ``"), Not(HasSubstr("@everyone")),
+                      Not(HasSubstr("<script>")), Not(HasSubstr("[x](y)")), Not(HasSubstr("<b>"))));
+    EXPECT_THAT(site.files.at("b-gpu/run-1-launches.svg"), HasSubstr(">k&#60;1|2, `x`&#62;&#38;<"));
+}
+
+TEST_F(Report, ReplacesOnlyItsOwnFiles) {
+    keep(paired_run("H100", 1));
+    const std::filesystem::path out = folder.path() / "results";
+    write_site(build_site(store, {}), out);
+    write_file(out / "h100/versus.json", "{}");
+    keep(paired_run("H100", 2));
+    write_site(build_site(store, {}), out);
+    EXPECT_FALSE(exists(out / "h100/run-1-intervals.svg"));
+    EXPECT_TRUE(exists(out / "h100/run-2-intervals.svg"));
+    EXPECT_TRUE(exists(out / "h100/versus.json"));
+
+    write_file(out / "README.md", "my notes");
+    EXPECT_THAT([&] { write_site(build_site(store, {}), out); },
+                ThrowsMessage<Error>(HasSubstr("was not written by fuselab")));
+    EXPECT_EQ(read_file(out / "README.md"), "my notes");
+}
+
+TEST(Scale, HasRoundTicksAroundItsRange) {
+    EXPECT_THAT(svg::Scale(-0.5, 6.3, 0, 100, 6).ticks(), ElementsAre(-2, 0, 2, 4, 6, 8));
+    EXPECT_EQ(svg::Scale(-0.5, 6.3, 0, 100, 6)(0), 20);
+    EXPECT_EQ(svg::Scale(0, 0, 0, 100, 6)(0), 0);
+}
+
+TEST_F(History, FiltersRunsAndOrdersThemByTime) {
+    keep(paired_run("NVIDIA H100", 5));
+    keep(paired_run("NVIDIA H200", -2, "fuse-more"));
+    bench::Run merged_later = paired_run("NVIDIA H100", 1, "it's 100%");
+    merged_later.started = "2026-01-01T00:00:00Z";
+    keep(merged_later);
+    const auto found = [&](const ResultFilter& filter) {
+        return ids_of(find_runs(store.database(), filter));
+    };
+    EXPECT_THAT(found({}), ElementsAre(2, 1, 3));
+    EXPECT_THAT(found({.gpu = "h100"}), ElementsAre(1, 3));
+    EXPECT_THAT(found({.arm = "'s 100%"}), ElementsAre(3));
+    EXPECT_THAT(found({.arm = "BBBB", .since = "2026-03-02"}), ElementsAre(2));
+    EXPECT_THAT(found({.verdict = Verdict::slower}), ElementsAre(2));
+    EXPECT_THAT(found({.branch = "fuse"}), ElementsAre(1));
+    EXPECT_THAT(to_terminal(run_list(results({.gpu = "h200", .test = "tg"})), Colour::off),
+                HasSubstr("git:fuse-more  tg128 -2.00%  slower"));
+}
+
+TEST_F(History, ShowsABranchsTrendOldestFirst) {
+    for (const double percent : {0.0, 3.0, 7.0}) {
+        keep(paired_run("H100", percent));
+    }
+    const std::string text = to_terminal(trend_tables(results({.branch = "fuse"})), Colour::off);
+    EXPECT_THAT(text, AllOf(HasSubstr("▁▄█"), HasSubstr("▅▅▅")));
+    EXPECT_LT(text.find("300.0 → 309.0"), text.find("300.0 → 321.0"));
+}
+
+TEST_F(Views, AnswerTheDocumentedQueries) {
+    bench::Run run = paired_run("H100", 5);
+    run.checks = {{.name = "tokens", .cell = 1, .status = CheckStatus::passed}};
+    keep(run);
+    Database& database = store.database();
+    EXPECT_EQ(database.integer(
+                  "SELECT round(patch) FROM results WHERE gpu = 'H100' AND test = 'tg128' AND rounds = 6"),
+              315);
+    EXPECT_EQ(database.integer("SELECT round(sum(work) / sum(base_seconds)) FROM rounds WHERE cell = 2"),
+              300);
+    EXPECT_EQ(database.integer("SELECT count(*) FROM kernel_changes"), 3);
+    EXPECT_EQ(
+        database.integer("SELECT patch_per_step - base_per_step FROM kernel_changes WHERE kernel = 'add'"),
+        -65);
+    EXPECT_EQ(database.integer("SELECT count(*) FROM check_results WHERE gpu = 'H100' AND status = 'passed'"),
+              1);
+}
+
+TEST_F(Views, NameTheProcessorOnlyWhereACellRanOnIt) {
+    bench::Run run = paired_run("H100", 5);
+    run.cells[0].loaded.base = run.cells[0].loaded.patch = {{"devices", std::string("CPU")}};
+    run.cells[1].loaded = {};
+    run.cells[1].settings["devices"] = std::string("CUDA7");
+    keep(run);
+    EXPECT_EQ(results().at(0).gpu, "CPU Epyc");
+    EXPECT_EQ(results().at(1).gpu, "Unnamed device of rack");
+}
+
+} // namespace
+} // namespace fuselab::bench

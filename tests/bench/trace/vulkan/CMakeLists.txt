@@ -1,0 +1,1 @@
+fuselab_test(vulkan HEAVY USES fuselab::arms fuselab::trace fuselab::synthetic)
