@@ -60,10 +60,29 @@ void describe_tokenizer(Metadata& metadata, std::uint32_t vocabulary) {
     metadata.set_array("tokenizer.ggml.token_type", types);
 }
 
+void describe_hybrid(Metadata& metadata, const std::string& prefix, const ModelShape& shape) {
+    // The rotated pairs are dealt out to three axes of position, which are equal for text.
+    const auto pairs = static_cast<std::int32_t>(shape.head_width / 8);
+    metadata.set_array(prefix + "rope.dimension_sections",
+                       std::vector<std::int32_t>{(pairs + 2) / 3, (pairs + 1) / 3, pairs / 3, 0});
+    metadata.set_u32(prefix + "full_attention_interval", ModelShape::attention_interval);
+    metadata.set_u32(prefix + "ssm.conv_kernel", ModelShape::convolution_taps);
+    metadata.set_u32(prefix + "ssm.state_size", ModelShape::delta_head_width);
+    metadata.set_u32(prefix + "ssm.group_count", shape.delta_key_heads);
+    metadata.set_u32(prefix + "ssm.time_step_rank", shape.delta_value_heads);
+    metadata.set_u32(prefix + "ssm.inner_size", shape.delta_value_heads * ModelShape::delta_head_width);
+    if (shape.mtp) {
+        metadata.set_u32(prefix + "nextn_predict_layers", 1);
+    }
+    if (shape.experts > 0) {
+        metadata.set_u32(prefix + "expert_shared_feed_forward_length", shape.hidden);
+    }
+}
+
 } // namespace
 
 Metadata describe_synthetic(const SyntheticModel& model) {
-    constexpr std::array architectures = {"llama", "qwen2", "qwen3", "qwen3moe"};
+    constexpr std::array architectures = {"llama", "qwen2", "qwen3", "qwen3moe", "qwen35", "qwen35moe"};
     const ModelShape& shape = model.shape;
     const std::string architecture = architectures.at(static_cast<std::size_t>(shape.architecture));
     const auto key = [&](const char* suffix) { return architecture + "." + suffix; };
@@ -73,7 +92,7 @@ Metadata describe_synthetic(const SyntheticModel& model) {
     metadata.set_text("general.name", "fuselab synthetic");
     metadata.set_u32("general.file_type", file_type(model.weights));
     metadata.set_u32(key("context_length"), context_length);
-    metadata.set_u32(key("block_count"), shape.layers);
+    metadata.set_u32(key("block_count"), shape.layers + (shape.mtp ? 1 : 0));
     metadata.set_u32(key("embedding_length"), shape.width);
     metadata.set_u32(key("feed_forward_length"), shape.hidden);
     metadata.set_u32(key("attention.head_count"), shape.heads);
@@ -82,7 +101,7 @@ Metadata describe_synthetic(const SyntheticModel& model) {
     metadata.set_u32(key("attention.value_length"), shape.head_width);
     metadata.set_f32(key("attention.layer_norm_rms_epsilon"),
                      shape.architecture == SyntheticArchitecture::llama ? 1e-5F : 1e-6F);
-    metadata.set_u32(key("rope.dimension_count"), shape.head_width);
+    metadata.set_u32(key("rope.dimension_count"), shape.hybrid() ? shape.head_width / 4 : shape.head_width);
     metadata.set_f32(key("rope.freq_base"), shape.rope_base);
     if (shape.rope_scaling == RopeScaling::linear || shape.rope_scaling == RopeScaling::yarn) {
         metadata.set_text(key("rope.scaling.type"),
@@ -95,6 +114,9 @@ Metadata describe_synthetic(const SyntheticModel& model) {
         metadata.set_u32(key("expert_count"), shape.experts);
         metadata.set_u32(key("expert_used_count"), shape.experts_used);
         metadata.set_u32(key("expert_feed_forward_length"), shape.hidden);
+    }
+    if (shape.hybrid()) {
+        describe_hybrid(metadata, architecture + ".", shape);
     }
     describe_tokenizer(metadata, shape.vocabulary);
     return metadata;

@@ -65,14 +65,83 @@ constexpr ModelShape moe_8b = [] {
     return shape;
 }();
 
+/// What the Qwen3.5 models have in common.
+constexpr ModelShape as_hybrid(ModelShape shape) {
+    shape.architecture = shape.experts > 0 ? SyntheticArchitecture::qwen35moe : SyntheticArchitecture::qwen35;
+    shape.head_width = 256;
+    shape.rope_base = 10'000'000;
+    shape.mtp = true;
+    return shape;
+}
+
+constexpr ModelShape tiny_hybrid =
+    as_hybrid({.heads = 4, .kv_heads = 2, .delta_key_heads = 2, .delta_value_heads = 6});
+
+constexpr ModelShape tiny_hybrid_moe = as_hybrid({.hidden = 256,
+                                                  .heads = 4,
+                                                  .kv_heads = 2,
+                                                  .experts = 12,
+                                                  .experts_used = 4,
+                                                  .delta_key_heads = 2,
+                                                  .delta_value_heads = 4});
+
+/// Qwen3.5-0.8B.
+constexpr ModelShape hybrid_0_8b = as_hybrid({.layers = 24,
+                                              .width = 1024,
+                                              .hidden = 3584,
+                                              .heads = 8,
+                                              .kv_heads = 2,
+                                              .vocabulary = 248320,
+                                              .tied_embeddings = true,
+                                              .delta_key_heads = 16,
+                                              .delta_value_heads = 16});
+
+/// Qwen3.5-9B.
+constexpr ModelShape hybrid_9b = as_hybrid({.layers = 32,
+                                            .width = 4096,
+                                            .hidden = 12288,
+                                            .heads = 16,
+                                            .kv_heads = 4,
+                                            .vocabulary = 248320,
+                                            .delta_key_heads = 16,
+                                            .delta_value_heads = 32});
+
+/// Qwen3.5-27B.
+constexpr ModelShape hybrid_27b = as_hybrid({.layers = 64,
+                                             .width = 5120,
+                                             .hidden = 17408,
+                                             .heads = 24,
+                                             .kv_heads = 4,
+                                             .vocabulary = 248320,
+                                             .delta_key_heads = 16,
+                                             .delta_value_heads = 48});
+
+/// Qwen3.5-35B-A3B.
+constexpr ModelShape hybrid_35b = as_hybrid({.layers = 40,
+                                             .width = 2048,
+                                             .hidden = 512,
+                                             .heads = 16,
+                                             .kv_heads = 2,
+                                             .vocabulary = 248320,
+                                             .experts = 256,
+                                             .experts_used = 8,
+                                             .delta_key_heads = 16,
+                                             .delta_value_heads = 32});
+
 constexpr auto shapes = std::to_array<Named<ModelShape>>({
     {"tiny", {}},
     {"tiny-moe", tiny_moe},
+    {"tiny-hybrid", tiny_hybrid},
+    {"tiny-hybrid-moe", tiny_hybrid_moe},
     {"small", small},
     {"llama-1b", llama_1b},
     {"llama-8b", llama_8b},
     {"moe-8b", moe_8b},
     {"moe-30b", moe_30b},
+    {"hybrid-0.8b", hybrid_0_8b},
+    {"hybrid-9b", hybrid_9b},
+    {"hybrid-27b", hybrid_27b},
+    {"hybrid-35b", hybrid_35b},
 });
 
 constexpr auto mixes = std::to_array<Named<WeightMix>>({

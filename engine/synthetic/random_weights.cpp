@@ -156,6 +156,9 @@ void draw_gains(const TensorRecipe& recipe, Random random, std::span<std::byte> 
         float value = random.signed_gain() * recipe.rms;
         if (recipe.filling == Filling::positive) {
             value = std::abs(value);
+        } else if (recipe.filling == Filling::decay_rates) {
+            const double share = (static_cast<double>(i) + 0.5) / static_cast<double>(recipe.info.width);
+            value = static_cast<float>(-0.001 * std::pow(recipe.rms / 0.001, share));
         } else if (recipe.filling == Filling::rope_divisors) {
             value = rope_divisor(recipe.rms, i, recipe.info.width);
         }

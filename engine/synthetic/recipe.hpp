@@ -14,6 +14,7 @@ enum class Filling : std::uint8_t {
     centred,       // random around 0
     positive,      // within 40% of `rms`
     signed_gains,  // the same with random signs
+    decay_rates,   // negative, and spread evenly in their logarithm from `rms` down to 0.001
     rope_divisors, // Llama 3's, for a base of `rms`
 };
 

@@ -11,7 +11,7 @@
 
 namespace fuselab::engine {
 
-enum class SyntheticArchitecture : std::uint8_t { llama, qwen2, qwen3, qwen3moe };
+enum class SyntheticArchitecture : std::uint8_t { llama, qwen2, qwen3, qwen3moe, qwen35, qwen35moe };
 
 enum class RopeScaling : std::uint8_t { none, linear, yarn, llama3 };
 
@@ -25,11 +25,26 @@ struct ModelShape {
     std::uint32_t kv_heads = 4;
     std::uint32_t head_width = 64;
     std::uint32_t vocabulary = 1024;
-    std::uint32_t experts = 0; // for llama or qwen3moe
+    std::uint32_t experts = 0; // for llama, qwen3moe or qwen35moe
     std::uint32_t experts_used = 0;
     bool tied_embeddings = false;
     float rope_base = 10000;
     RopeScaling rope_scaling = RopeScaling::none;
+
+    // The hybrids, qwen35 and qwen35moe, attend in every fourth layer and have a delta-net in the others.
+    std::uint32_t delta_key_heads = 0;
+    std::uint32_t delta_value_heads = 0;
+    bool mtp = false;            // one more layer, which drafts tokens
+    bool merged_gate_up = false; // of the experts, in one tensor
+
+    static constexpr std::uint32_t attention_interval = 4;
+    static constexpr std::uint32_t delta_head_width = 128;
+    static constexpr std::uint32_t convolution_taps = 4;
+
+    [[nodiscard]] constexpr bool hybrid() const {
+        return architecture == SyntheticArchitecture::qwen35 ||
+               architecture == SyntheticArchitecture::qwen35moe;
+    }
 };
 
 struct WeightMix {
