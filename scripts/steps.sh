@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2034
 # The steps that quickstart, test and CI share. Sourced, from the root of the checkout.
 
-product_packages=(g++ cmake ninja-build git libboost-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libsqlite3-dev
-    libssl-dev libtomlplusplus-dev libze-dev nlohmann-json3-dev zlib1g-dev)
-test_packages=(libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev make python3)
+product_packages=(g++ cmake ninja-build git libboost-dev libcli11-dev libcsv-dev libcurl4-openssl-dev libfmt-dev
+    libicu-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libze-dev nlohmann-json3-dev zlib1g-dev)
+test_packages=(libbenchmark-dev libgmock-dev libgtest-dev make python3)
 
 say() {
     echo "fuselab: $*" >&2

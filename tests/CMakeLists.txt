@@ -1,6 +1,5 @@
 find_package(GTest REQUIRED CONFIG)
 find_package(nlohmann_json 3.11 REQUIRED)
-find_package(rapidcheck REQUIRED)
 find_package(Python3 3.9 COMPONENTS Interpreter)
 include(GoogleTest)
 

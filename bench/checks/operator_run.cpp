@@ -11,7 +11,7 @@
 namespace fuselab::bench {
 namespace {
 
-using formats::CaseStatus;
+using imported::CaseStatus;
 
 Command command_for(Arm arm, const OperatorFilter& filter) {
     arm.command = {*program_of(arm, "test-backend-ops"), "test"};
@@ -53,9 +53,9 @@ OperatorRun run_operator_tests(const Arm& arm, const OperatorFilter& filter, dou
     const Exit exit = process.wait(deadline_in(process.output_ended() ? silence_seconds : 0));
 
     OperatorRun run;
-    const formats::OperatorLog log = formats::read_operator_log(output).value_or(formats::OperatorLog{});
+    const imported::OperatorLog log = imported::read_operator_log(output).value_or(imported::OperatorLog{});
     bool any_failed = false;
-    for (const formats::OperatorCase& tested : log.cases) {
+    for (const imported::OperatorCase& tested : log.cases) {
         const auto [known, is_new] = run.cases.emplace(tested.name(), tested);
         if (tested.status == CaseStatus::failed) {
             known->second = tested;
@@ -72,9 +72,9 @@ OperatorRun run_operator_tests(const Arm& arm, const OperatorFilter& filter, dou
     return run;
 }
 
-OperatorFilter filter_for(const std::string& backend, const std::vector<formats::OperatorCase>& cases) {
+OperatorFilter filter_for(const std::string& backend, const std::vector<imported::OperatorCase>& cases) {
     std::vector<std::string> alternatives(cases.size());
-    std::ranges::transform(cases, alternatives.begin(), escaped, &formats::OperatorCase::parameters);
+    std::ranges::transform(cases, alternatives.begin(), escaped, &imported::OperatorCase::parameters);
     return {backend, cases.front().op, fmt::format("^({})$", fmt::join(alternatives, "|"))};
 }
 

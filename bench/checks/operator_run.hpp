@@ -19,8 +19,8 @@ struct OperatorFilter {
 };
 
 struct OperatorRun {
-    std::map<std::string, formats::OperatorCase> cases; // by name; the worst result where a name repeats
-    std::optional<Failure> crash;                       // an abort, a signal or a hang, at whatever point
+    std::map<std::string, imported::OperatorCase> cases; // by name; the worst result where a name repeats
+    std::optional<Failure> crash;                        // an abort, a signal or a hang, at whatever point
     std::string last_case;
 };
 
@@ -28,6 +28,6 @@ struct OperatorRun {
 OperatorRun run_operator_tests(const Arm& arm, const OperatorFilter& filter, double silence_seconds);
 
 /// A filter for just these cases, which are of one operator.
-OperatorFilter filter_for(const std::string& backend, const std::vector<formats::OperatorCase>& cases);
+OperatorFilter filter_for(const std::string& backend, const std::vector<imported::OperatorCase>& cases);
 
 } // namespace fuselab::bench

@@ -12,8 +12,8 @@
 namespace fuselab::bench {
 namespace {
 
-using formats::CaseStatus;
-using formats::OperatorCase;
+using imported::CaseStatus;
+using imported::OperatorCase;
 
 constexpr int repeats = 3; // the program seeds its inputs anew each time
 constexpr std::size_t most_repeated =

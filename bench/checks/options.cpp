@@ -1,8 +1,8 @@
 #include "bench/checks/options.hpp"
 
 #include "bench/config/values.hpp"
+#include "bench/core/encoding.hpp"
 #include "bench/system/files.hpp"
-#include "engine/base/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
@@ -35,7 +35,7 @@ double parse_factor(const std::string& text) {
 }
 
 std::string read_text(const std::string& file) {
-    std::string text = plain_text(read_file(expand_home(file)));
+    std::string text = written_text(read_file(expand_home(file)), file);
     if (trimmed(text).empty()) {
         throw Error(ErrorKind::bad_input, fmt::format("{} holds no text", file));
     }

@@ -10,7 +10,7 @@ std::vector<ImportedFile> read_result_files(std::span<const std::string> names) 
     for (const std::string& name : names) {
         const std::string bytes = read_file(name == "-" ? "/dev/stdin" : name);
         try {
-            files.push_back({name, formats::read_results(bytes)});
+            files.push_back({name, imported::read_results(bytes)});
         } catch (const Error& error) {
             throw error.within(name);
         }

@@ -1,4 +1,4 @@
-// Parses TOML however an editor saved it, and explains the slips that people make in typing it.
+// Parses TOML, and explains the slips that people make in typing it.
 #pragma once
 
 #include <toml++/toml.h>

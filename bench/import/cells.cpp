@@ -2,9 +2,12 @@
 
 #include "engine/base/strings.hpp"
 
-#include <algorithm>
+#include <csv.h>
 
-namespace fuselab::bench::formats {
+#include <algorithm>
+#include <memory>
+
+namespace fuselab::bench::imported {
 namespace {
 
 /// Above a spreadsheet's width, since those pad their rows. The rest of a longer line is one cell.
@@ -50,24 +53,27 @@ Cells split_columns(std::string_view line) {
     return cells;
 }
 
-Cells split_csv(std::string_view line, char separator) {
-    Cells cells;
-    std::string cell;
-    for (std::size_t at = 0; at < line.size(); ++at) {
-        const char letter = line[at];
-        if (cells.open_quote && line.substr(at).starts_with("\"\"")) {
-            cell += line[++at];
-        } else if (letter == '"' && (cells.open_quote || cell.empty() || cell == "=")) {
-            cell.resize(cells.open_quote ? cell.size() : 0); // a spreadsheet keeps leading zeros with ="007"
-            cells.open_quote = !cells.open_quote;
-        } else if (letter == separator && !cells.open_quote && cells.texts.size() < most_cells) {
-            cells.texts.emplace_back(trimmed(cell));
-            cell.clear();
-        } else if (letter != ' ' || !cell.empty()) {
-            cell += letter;
-        }
+void add_csv_cell(void* bytes, std::size_t size, void* cells) {
+    std::string_view cell = trimmed({static_cast<const char*>(bytes), size});
+    if (cell.size() > 2 && cell.starts_with("=\"") && cell.ends_with('"')) {
+        cell = cell.substr(2, cell.size() - 3); // a spreadsheet keeps leading zeros with ="007"
     }
-    cells.texts.emplace_back(trimmed(cell));
+    std::vector<std::string>& texts = static_cast<Cells*>(cells)->texts;
+    (texts.size() <= most_cells ? texts.emplace_back() : texts.back()) += cell;
+}
+
+Cells split_csv(std::string_view line, char separator) {
+    csv_parser parser{};
+    csv_init(&parser, CSV_REPALL_NL);
+    const std::unique_ptr<csv_parser, decltype(&csv_free)> closer(&parser, csv_free);
+    csv_set_delim(&parser, separator);
+    csv_set_blk_size(&parser, line.size() + 2);
+    Cells cells{.open_quote = true}; // until the line's end ends a row
+    const auto end_row = [](int, void* row) { static_cast<Cells*>(row)->open_quote = false; };
+    csv_parse(&parser, line.data(), line.size(), add_csv_cell, nullptr, &cells);
+    csv_parse(&parser, "\n", 1, add_csv_cell, end_row, &cells);
+    csv_fini(&parser, add_csv_cell, nullptr, &cells);
+    cells.texts.resize(std::max<std::size_t>(cells.texts.size(), 1));
     return cells;
 }
 
@@ -77,10 +83,7 @@ Cells split_cells(std::string_view line, char separator, std::size_t expected) {
     if (separator == ' ') {
         return split_columns(line);
     }
-    if (separator != '|') {
-        return split_csv(line, separator);
-    }
-    if (trimmed(line).starts_with('"')) {
+    if (separator != '|' || trimmed(line).starts_with('"')) {
         return split_csv(line, separator);
     }
     Cells cells = split_markdown(line, false);
@@ -92,4 +95,4 @@ Cells split_cells(std::string_view line, char separator, std::size_t expected) {
     return cells;
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 struct Cells {
     std::vector<std::string> texts;
@@ -17,4 +17,4 @@ struct Cells {
 /// separator.
 Cells split_cells(std::string_view line, char separator, std::size_t expected = 0);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -6,7 +6,7 @@
 
 #include <cmath>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 double seconds_per(const std::string& unit) {
@@ -72,4 +72,4 @@ void read_google_benchmark(std::span<const Table> tables, Results& results) {
     }
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -10,7 +10,7 @@
 #include <array>
 #include <utility>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 using Json = nlohmann::json;
@@ -226,4 +226,4 @@ void scan_json(std::string_view text, Scan& scan) {
     }
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 /// The host's calls that start kernels, from an API summary in the same file.
@@ -108,4 +108,4 @@ void read_kernel_summaries(std::span<const Table> tables, Results& results) {
     }
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <set>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 struct BuildLine {
@@ -192,4 +192,4 @@ void read_llama_bench(std::span<const Table> tables, std::span<const std::string
     }
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

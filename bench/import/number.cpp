@@ -10,7 +10,7 @@
 #include <cmath>
 #include <string>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 constexpr std::size_t longest_number = 64;
@@ -93,4 +93,4 @@ bool is_number(std::string_view text) {
     return parse_number(text, DecimalMark::point).has_value();
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

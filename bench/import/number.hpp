@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 enum class DecimalMark { unknown, point, comma };
 
@@ -21,4 +21,4 @@ std::optional<std::int64_t> parse_count(std::string_view text, DecimalMark mark)
 
 bool is_number(std::string_view text);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -1,13 +1,13 @@
 #include "bench/import/operator_log.hpp"
 
+#include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
-#include "engine/base/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 bool is_crash(std::string_view line) {
@@ -162,4 +162,4 @@ std::optional<OperatorLog> read_operator_log(std::string_view bytes) {
     return reader.finish();
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

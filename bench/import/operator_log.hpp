@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 enum class CaseStatus {
     ok,
@@ -57,4 +57,4 @@ struct OperatorLog {
 /// Empty when the bytes hold neither a case nor a summary.
 std::optional<OperatorLog> read_operator_log(std::string_view bytes);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -1,16 +1,16 @@
 #include "bench/import/perplexity_log.hpp"
 
+#include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
 #include "bench/import/number.hpp"
 #include "bench/import/record.hpp"
-#include "engine/base/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 /// The number that `text` starts with. This program groups no digits, so a comma within it is a decimal mark.
@@ -153,4 +153,4 @@ std::vector<PerplexityRun> read_perplexity_log(std::string_view bytes) {
     return reader.finish();
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 struct PerplexityRun {
     int line = 0;
@@ -33,4 +33,4 @@ struct PerplexityRun {
 /// One entry for each run in the log.
 std::vector<PerplexityRun> read_perplexity_log(std::string_view bytes);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -2,7 +2,7 @@
 
 #include "engine/base/strings.hpp"
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 std::string function_name(std::string_view signature) {
     constexpr std::string_view anonymous = "(anonymous namespace)";
@@ -28,4 +28,4 @@ std::string function_name(std::string_view signature) {
     return name.empty() ? std::string(signature) : name;
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

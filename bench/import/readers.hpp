@@ -7,7 +7,7 @@
 
 #include <functional>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 /// The lines round the tables tell which build a table is of, and whether its GPU started.
 void read_llama_bench(std::span<const Table> tables, std::span<const std::string_view> lines,
@@ -21,4 +21,4 @@ void read_kernel_summaries(std::span<const Table> tables, Results& results);
 /// Calls `read` for each record, and names the record's line in any error.
 void for_each_record(const Table& table, const std::function<void(const Record&)>& read);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

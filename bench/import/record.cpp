@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 template <class Parse>
@@ -135,4 +135,4 @@ std::string at_line(int line, std::string_view text) {
     return fmt::format("line {}: {}", line, text);
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 enum class Syntax { markdown, csv, columns, json, jsonl, sql };
 
@@ -79,4 +79,4 @@ std::string kind_of(const Table& table);
 /// "line 12: text"
 std::string at_line(int line, std::string_view text);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -1,9 +1,9 @@
 #include "bench/import/results.hpp"
 
+#include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
 #include "bench/import/readers.hpp"
 #include "bench/import/scanners.hpp"
-#include "engine/base/encoding.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 
@@ -11,7 +11,7 @@
 
 #include <algorithm>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 void refuse_binary_files(std::string_view bytes) {
@@ -40,6 +40,16 @@ std::vector<std::string_view> bearable_lines(std::string_view text) {
     require_at_most(longest->size(), ImportLimits::line_bytes,
                     fmt::format("line {}", longest - lines.begin() + 1), "bytes");
     return lines;
+}
+
+/// llama.cpp's logs hold stray bytes, and consoles garble "±". Any other in a value leaves it in doubt.
+void refuse_stray_bytes(const Record& record) {
+    for (const Field& field : record.fields) {
+        if (contains(replaced(field.value, " \uFFFD ", ""), "\uFFFD")) {
+            throw Error(ErrorKind::bad_input, fmt::format("'{}' is not UTF-8 text", excerpt(field.value)),
+                        "save the file as UTF-8");
+        }
+    }
 }
 
 void add_kind(Results& results, const std::string& kind) {
@@ -106,6 +116,7 @@ Error unknown_form(std::string_view text) {
 void for_each_record(const Table& table, const std::function<void(const Record&)>& read) {
     for (const Record& record : table.records) {
         try {
+            refuse_stray_bytes(record);
             read(record);
         } catch (const Error& error) {
             throw error.within(fmt::format("line {}", record.line));
@@ -145,4 +156,4 @@ Results read_results(std::string_view bytes) {
     return results;
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

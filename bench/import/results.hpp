@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 /// The work that one llama-bench row timed.
 struct Workload {
@@ -91,4 +91,4 @@ struct Results {
 /// when a value could be read in two ways.
 Results read_results(std::string_view bytes);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

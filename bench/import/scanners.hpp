@@ -4,7 +4,7 @@
 
 #include "bench/import/record.hpp"
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 /// Tables with a header line: markdown, CSV with any usual separator, and columns aligned by spaces.
 void scan_tables(std::span<const std::string_view> lines, Scan& scan);
@@ -15,4 +15,4 @@ void scan_json(std::string_view text, Scan& scan);
 /// INSERT statements.
 void scan_sql(std::string_view text, Scan& scan);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -12,7 +12,7 @@
 #include <numeric>
 #include <set>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 /// Before `backends` existed, each had a boolean column.
@@ -276,4 +276,4 @@ std::string test_name(const Workload& work) {
                        work.depth > 0 ? fmt::format(" @ d{}", work.depth) : "");
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

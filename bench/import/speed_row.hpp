@@ -4,7 +4,7 @@
 #include "bench/import/record.hpp"
 #include "bench/import/results.hpp"
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 /// Empty, with a warning, for a row that holds no speed. Throws Error for values that contradict each other.
 std::optional<SpeedRow> read_speed_row(const Record& record, std::vector<std::string>& warnings);
@@ -16,4 +16,4 @@ std::string setting_name(std::string_view written);
 /// llama-bench's present spelling: "pp512", "tg128 @ d4096", "pp512+tg128".
 std::string test_name(const Workload& work);
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

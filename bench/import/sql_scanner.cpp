@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 /// The first word of each item of the first list in brackets: the columns of a CREATE TABLE or of an INSERT.
@@ -157,4 +157,4 @@ void scan_sql(std::string_view text, Scan& scan) {
     }
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -10,7 +10,7 @@
 #include <array>
 #include <set>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 struct Header {
@@ -259,4 +259,4 @@ void scan_tables(std::span<const std::string_view> lines, Scan& scan) {
     scanner.close();
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -1,3 +1,5 @@
-fuselab_library(report PUBLIC fuselab::compare fuselab::core nlohmann_json::nlohmann_json)
+find_package(ICU REQUIRED COMPONENTS uc)
+
+fuselab_library(report PUBLIC fuselab::compare fuselab::core nlohmann_json::nlohmann_json PRIVATE ICU::uc)
 
 fuselab_subdirectories()

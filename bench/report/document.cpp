@@ -1,20 +1,47 @@
 #include "bench/report/document.hpp"
 
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
+#include <cstdint>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
 
-bool starts_character(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U;
+struct Character {
+    std::size_t bytes = 1;
+    std::size_t width = 1; // in a terminal's columns
+};
+
+Character first_character(std::string_view text) {
+    const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
+    std::size_t length = 0;
+    UChar32 code = 0;
+    U8_NEXT_OR_FFFD(bytes, length, text.size(), code);
+    if ((U_GET_GC_MASK(code) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK)) != 0) {
+        return {length, 0};
+    }
+    const int width = u_getIntPropertyValue(code, UCHAR_EAST_ASIAN_WIDTH);
+    return {length, width == U_EA_WIDE || width == U_EA_FULLWIDTH ? 2U : 1U};
 }
 
-std::size_t offset_of_character(std::string_view text, std::size_t index) {
-    std::size_t offset = 0;
-    while (offset < text.size() && (!starts_character(text[offset]) || index-- > 0)) {
-        ++offset;
+/// The longest start of `text` that fits in `room`, and the room that it takes. A character of no width takes
+/// a place too, since callers also bound a text's length with this.
+std::pair<std::string_view, std::size_t> start_of(std::string_view text, std::size_t room) {
+    std::size_t end = 0;
+    std::size_t taken = 0;
+    while (end < text.size()) {
+        const Character next = first_character(text.substr(end));
+        const std::size_t places = std::max<std::size_t>(next.width, 1);
+        if (taken + places > room) {
+            break;
+        }
+        end += next.bytes;
+        taken += places;
     }
-    return offset;
+    return {text.substr(0, end), taken};
 }
 
 } // namespace
@@ -46,17 +73,22 @@ std::string xml_escaped(std::string_view text) {
 }
 
 std::size_t display_width(std::string_view text) {
-    return std::ranges::count_if(text, starts_character);
+    std::size_t width = 0;
+    for (Character next; !text.empty(); text.remove_prefix(next.bytes)) {
+        next = first_character(text);
+        width += next.width;
+    }
+    return width;
 }
 
 std::string shortened(std::string_view text, std::size_t width) {
-    const std::size_t length = display_width(text);
+    const std::size_t length = start_of(text, 2 * text.size()).second;
     if (length <= width) {
         return std::string(text);
     }
-    const std::size_t back = width / 3;
-    return std::string(text.substr(0, offset_of_character(text, width - back - 1))) + "…" +
-           std::string(text.substr(offset_of_character(text, length - back)));
+    const auto [before_back, taken] = start_of(text, length - width / 3);
+    const std::string_view front = start_of(text, width - std::min(width, length - taken + 1)).first;
+    return std::string(front) + "…" + std::string(text.substr(before_back.size()));
 }
 
 Table tidied(const Table& table) {

@@ -79,7 +79,7 @@ std::string xml_escaped(std::string_view text);
 /// One line with no control characters or escape sequences.
 std::string printable(std::string_view text);
 
-/// The columns that UTF-8 text takes, at one for each character.
+/// The columns that UTF-8 text takes in a terminal.
 std::size_t display_width(std::string_view text);
 
 /// At most `width` columns, with an ellipsis in place of the middle.

@@ -11,7 +11,7 @@
 namespace fuselab::bench {
 namespace {
 
-using namespace formats;
+using namespace imported;
 
 constexpr std::size_t widest_name = 80;
 

@@ -12,7 +12,7 @@ namespace fuselab::bench {
 
 struct ImportedFile {
     std::string name;
-    formats::Results results;
+    imported::Results results;
 };
 
 Document document_of(std::span<const ImportedFile> files);

@@ -5,7 +5,7 @@
 namespace fuselab::bench {
 namespace {
 
-using namespace formats;
+using namespace imported;
 
 Json json_of(const SpeedRow& row) {
     return {{"test", row.test},

@@ -42,7 +42,7 @@ std::optional<std::filesystem::path> find_rocprofv3(const EnvironmentChanges& en
 void read_kernel_trace(std::istream& file, std::int64_t clock_lead_ns, Trace& trace) {
     std::string line;
     std::getline(file, line);
-    const std::vector<std::string> header = formats::split_cells(trimmed(line), ',').texts;
+    const std::vector<std::string> header = imported::split_cells(trimmed(line), ',').texts;
     const auto column = [&](std::string_view name) -> std::size_t {
         return std::ranges::find(header, name) - header.begin();
     };
@@ -57,7 +57,7 @@ void read_kernel_trace(std::istream& file, std::int64_t clock_lead_ns, Trace& tr
         if (trimmed(line).empty()) {
             continue;
         }
-        const std::vector<std::string> row = formats::split_cells(trimmed(line), ',').texts;
+        const std::vector<std::string> row = imported::split_cells(trimmed(line), ',').texts;
         const auto start_ns =
             row.size() == header.size() ? as_number<std::int64_t>(row[start_at]) : std::nullopt;
         if (!start_ns) {

@@ -20,9 +20,9 @@ void print_in_every_format(const Subject& subject) {
 
 void read_import(std::string_view bytes) {
     const std::size_t feed = bytes.find('\f');
-    const bench::formats::Results base = bench::formats::read_results(bytes.substr(0, feed));
-    const bench::formats::Results patch =
-        feed == std::string_view::npos ? base : bench::formats::read_results(bytes.substr(feed + 1));
+    const bench::imported::Results base = bench::imported::read_results(bytes.substr(0, feed));
+    const bench::imported::Results patch =
+        feed == std::string_view::npos ? base : bench::imported::read_results(bytes.substr(feed + 1));
     print_in_every_format(std::vector<bench::ImportedFile>{{"base", base}, {"patch", patch}});
     if (!base.speeds.empty() || !base.benchmarks.empty() || !base.kernels.empty()) {
         print_in_every_format(bench::compare::compare_results({base, patch}, {}));

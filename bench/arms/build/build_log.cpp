@@ -1,6 +1,6 @@
 #include "bench/arms/build/build_log.hpp"
 
-#include "engine/base/encoding.hpp"
+#include "bench/core/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <algorithm>

@@ -6,7 +6,7 @@
 #include <openssl/evp.h>
 
 #define ZLIB_CONST
-#include "engine/base/encoding.hpp"
+#include "bench/core/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <zlib.h>
@@ -69,19 +69,13 @@ std::string from_gzip(const std::string& packed) {
     return bytes;
 }
 
-/// PowerShell redirects git's output as UTF-16, and some editors add a byte order mark.
-std::string as_utf8(std::string bytes) {
-    bytes = from_utf16(bytes).value_or(bytes);
-    return bytes.starts_with("\xEF\xBB\xBF") ? bytes.substr(3) : bytes;
-}
-
 } // namespace
 
 std::string unpack_patch(std::string bytes) {
-    bytes = as_utf8(std::move(bytes));
+    bytes = without_byte_order_mark(bytes); // PowerShell redirects git's output as UTF-16
     bytes = from_base64(bytes).value_or(bytes);
     if (bytes.starts_with("\x1F\x8B")) {
-        bytes = as_utf8(from_gzip(bytes));
+        bytes = without_byte_order_mark(from_gzip(bytes));
     }
     if (bytes.starts_with("H4sI")) {
         throw Error(ErrorKind::bad_input, "its base64 has characters that do not belong there");

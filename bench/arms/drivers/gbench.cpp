@@ -21,10 +21,10 @@ std::string exactly(std::string_view name) {
     return pattern + "$";
 }
 
-Outcome<double> mean_seconds(const formats::Results& results, const std::string& log) {
+Outcome<double> mean_seconds(const imported::Results& results, const std::string& log) {
     double sum = 0;
     int count = 0;
-    for (const formats::BenchmarkRow& row : results.benchmarks) {
+    for (const imported::BenchmarkRow& row : results.benchmarks) {
         // A benchmark may fix its own repetitions, and report only their aggregates.
         if ((row.aggregate.empty() || row.aggregate == "mean") && row.seconds > 0.0) {
             sum += *row.seconds;
@@ -51,7 +51,7 @@ public:
             return Failure{Status::unsupported, "it has no such benchmark"};
         }
         try {
-            return mean_seconds(formats::read_results(result->output), result->errors);
+            return mean_seconds(imported::read_results(result->output), result->errors);
         } catch (const Error& error) {
             return crash(fmt::format("its output cannot be read: {}", error.what()), result->output);
         }

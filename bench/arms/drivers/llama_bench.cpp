@@ -81,7 +81,7 @@ public:
             return result.failure();
         }
         try {
-            const formats::SpeedRow row = only_row(*result, work.test, dropped + passes);
+            const imported::SpeedRow row = only_row(*result, work.test, dropped + passes);
             note_devices(row, result->errors);
             return std::vector(row.sample_seconds.begin() + dropped, row.sample_seconds.end());
         } catch (const Error& error) {
@@ -90,14 +90,14 @@ public:
     }
 
 private:
-    static formats::SpeedRow only_row(const Captured& result, const Test& test, std::size_t samples) {
-        const std::vector<formats::SpeedRow> rows = formats::read_results(result.output).speeds;
+    static imported::SpeedRow only_row(const Captured& result, const Test& test, std::size_t samples) {
+        const std::vector<imported::SpeedRow> rows = imported::read_results(result.output).speeds;
         if (rows.size() != 1) {
             throw Error(ErrorKind::system,
                         fmt::format("its llama-bench ran {} tests in place of one", rows.size()),
                         "give it no flag that fuselab has itself, and no list of values");
         }
-        const formats::SpeedRow& row = rows.front();
+        const imported::SpeedRow& row = rows.front();
         if (row.work.prompt != test.prompt || row.work.generate != test.generate ||
             row.sample_seconds.size() != samples || std::ranges::min(row.sample_seconds) <= 0) {
             throw Error(ErrorKind::system,
@@ -107,7 +107,7 @@ private:
     }
 
     /// Its output repeats what was asked for. Only the log says what happened.
-    void note_devices(const formats::SpeedRow& row, std::string_view log) {
+    void note_devices(const imported::SpeedRow& row, std::string_view log) {
         const std::string devices = devices_in_llama_log(log);
         if (!devices.empty()) {
             seen_["devices"] = devices;

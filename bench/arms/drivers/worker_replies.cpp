@@ -1,8 +1,8 @@
 #include "bench/arms/drivers/worker_replies.hpp"
 
 #include "bench/arms/drivers/arm_process.hpp"
+#include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
-#include "engine/base/encoding.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>

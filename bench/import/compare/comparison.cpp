@@ -15,16 +15,16 @@ namespace {
 
 constexpr double alpha = 0.05; // for all rows together
 
-void refuse_other_kinds(const Both<formats::Results>& files) {
+void refuse_other_kinds(const Both<imported::Results>& files) {
     const auto both_have = [&](auto rows) {
         return !(files.base.*rows).empty() && !(files.patch.*rows).empty();
     };
-    const auto is_empty = [](const formats::Results& file) {
+    const auto is_empty = [](const imported::Results& file) {
         return file.speeds.empty() && file.benchmarks.empty() && file.kernels.empty() && !file.operators &&
                file.perplexities.empty();
     };
-    if (!both_have(&formats::Results::speeds) && !both_have(&formats::Results::benchmarks) &&
-        !both_have(&formats::Results::kernels) && !is_empty(files.base) && !is_empty(files.patch)) {
+    if (!both_have(&imported::Results::speeds) && !both_have(&imported::Results::benchmarks) &&
+        !both_have(&imported::Results::kernels) && !is_empty(files.base) && !is_empty(files.patch)) {
         throw Error(ErrorKind::bad_input,
                     fmt::format("{} cannot be compared with {}", fmt::join(files.base.kinds, " and "),
                                 fmt::join(files.patch.kinds, " and ")),
@@ -60,10 +60,10 @@ std::set<std::string> ignored_conditions(const Both<std::vector<Measurement>>& f
     std::erase_if(known, is_binding);
     std::set<std::string> ignored;
     for (const std::string& written : typed) {
-        if (!known.contains(formats::setting_name(written))) {
+        if (!known.contains(imported::setting_name(written))) {
             throw unknown_name("setting to ignore", written, std::vector(known.begin(), known.end()));
         }
-        ignored.insert(formats::setting_name(written));
+        ignored.insert(imported::setting_name(written));
     }
     return ignored;
 }
@@ -123,13 +123,13 @@ Verdict verdict_of(const Estimate& estimate) {
     return estimate.interval && estimate.interval->high_percent < 0 ? Verdict::slower : Verdict::inconclusive;
 }
 
-std::optional<Both<LaunchCounts>> launches_of(const Both<formats::Results>& files) {
+std::optional<Both<LaunchCounts>> launches_of(const Both<imported::Results>& files) {
     Both<LaunchCounts> launches;
     for (const Side side : both_sides) {
         if (files[side].kernels.empty() || files[side].kernels_incomplete) {
             return std::nullopt;
         }
-        for (const formats::KernelRow& kernel : files[side].kernels) {
+        for (const imported::KernelRow& kernel : files[side].kernels) {
             if (!kernel.is_copy) {
                 launches[side][short_kernel_name(kernel.instance)] += kernel.count;
             }
@@ -140,7 +140,7 @@ std::optional<Both<LaunchCounts>> launches_of(const Both<formats::Results>& file
 
 } // namespace
 
-Comparison compare_results(const Both<formats::Results>& files, const CompareOptions& options) {
+Comparison compare_results(const Both<imported::Results>& files, const CompareOptions& options) {
     refuse_other_kinds(files);
     Comparison comparison;
     Both<std::vector<Measurement>> measurements;

@@ -28,6 +28,6 @@ struct CompareOptions {
 };
 
 /// Throws Error when the files are not of one kind, or an option names what they do not have.
-Comparison compare_results(const Both<formats::Results>& files, const CompareOptions& options);
+Comparison compare_results(const Both<imported::Results>& files, const CompareOptions& options);
 
 } // namespace fuselab::bench::compare

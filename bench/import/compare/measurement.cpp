@@ -14,8 +14,8 @@
 namespace fuselab::bench::compare {
 namespace {
 
-using formats::BenchmarkRow;
-using formats::SpeedRow;
+using imported::BenchmarkRow;
+using imported::SpeedRow;
 
 constexpr const char* gpu_failed = "GPU failed to start";
 
@@ -39,7 +39,7 @@ std::string backend_of(const std::string& label) {
 }
 
 Measurement of_speed(const SpeedRow& row) {
-    Measurement measurement{row.line, row.part,    row.model.type, formats::test_name(row.work),
+    Measurement measurement{row.line, row.part,    row.model.type, imported::test_name(row.work),
                             row.cpu,  row.settings};
     measurement.conditions.insert(
         {{"model", model_type(row.model.type)},
@@ -99,7 +99,7 @@ std::vector<Measurement> of_benchmarks(const std::vector<BenchmarkRow>& rows) {
 
 } // namespace
 
-std::vector<Measurement> measurements_of(const formats::Results& results) {
+std::vector<Measurement> measurements_of(const imported::Results& results) {
     std::vector<Measurement> measurements = of_benchmarks(results.benchmarks);
     std::ranges::transform(results.speeds, std::back_inserter(measurements), of_speed);
     return measurements;

@@ -25,7 +25,7 @@ struct Measurement {
 };
 
 /// One for each llama-bench row, and one for each Google Benchmark benchmark with all its repetitions.
-std::vector<Measurement> measurements_of(const formats::Results& results);
+std::vector<Measurement> measurements_of(const imported::Results& results);
 
 /// Conditions that no option sets aside: another model, or a GPU that did not start, is never a baseline.
 bool is_binding(const std::string& condition);

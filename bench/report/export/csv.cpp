@@ -1,5 +1,6 @@
 #include "bench/report/export/csv.hpp"
 
+#include <csv.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -63,11 +64,16 @@ std::string csv_field(std::string_view text) {
         if (at_start && formula_starts.find(letter) != std::string_view::npos) {
             safe += '\'';
         }
-        safe += letter == '"' ? "\"\"" : std::string(1, letter);
+        safe += letter;
         at_start = field_ends.find(letter) != std::string_view::npos ||
                    (at_start && (letter == ' ' || letter == '"'));
     }
-    return safe.find_first_of(",\";\t\r\n") == std::string::npos ? safe : '"' + safe + '"';
+    if (safe.find_first_of(",\";\t\r\n") == std::string::npos) {
+        return safe;
+    }
+    std::string quoted(2 * safe.size() + 2, '\0');
+    quoted.resize(csv_write(quoted.data(), quoted.size(), safe.data(), safe.size()));
+    return quoted;
 }
 
 std::string to_csv(std::span<const Result> results) {

@@ -48,10 +48,18 @@ TEST(CheckFlags, BadValuesAreRefusedAtOnce) {
     }
 }
 
-TEST(CheckFlags, ATextReadsTheSameHoweverItWasSaved) {
+TEST(CheckFlags, ATextReachesTheTokenizerUnchanged) {
     const ScratchFolder folder;
-    write_file(folder.path() / "text", "\xEF\xBB\xBFone\r\ntwo\r\n");
-    EXPECT_EQ(parsed({{"--text", folder.path() / "text"}}).text, "one\ntwo\n");
+    const auto text_of = [&](std::string_view bytes) {
+        write_file(folder.path() / "text", bytes);
+        return parsed({{"--text", folder.path() / "text"}}).text;
+    };
+    const std::string text = "1\u20132\u00A0km \u22123\u200B\f\r\n";
+    EXPECT_EQ(text_of(text), text);
+    EXPECT_EQ(text_of("\xEF\xBB\xBF" + text), text);
+    EXPECT_EQ(text_of("\xFF\xFE\x13\x20"), "\u2013");
+    EXPECT_THAT([&] { text_of("one\ncaf\xE9"); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("text:2: this is not UTF-8 text")));
 }
 
 } // namespace

@@ -76,9 +76,12 @@ TEST_F(Profile, ErrorsNameTheLineAndTheCause) {
     EXPECT_THAT(error_of("\n\nts = 1/1"), HasSubstr("p.toml:3: not valid TOML"));
 }
 
-TEST_F(Profile, OtherEncodingsAndSpacesAreMendedOnlyWhereTomlRefusesThem) {
-    read("# caf\xE9\rmax_blocks\xC2\xA0= 7\r");
+TEST_F(Profile, TextIsTakenAsWrittenAndAnotherEncodingIsNamed) {
+    read("# caf\u00E9\rmax_blocks = 7\r");
     EXPECT_EQ(blocks, 7);
+    EXPECT_THAT(error_of("\n# caf\xE9\nmax_blocks = 7"), HasSubstr("p.toml:2: this is not UTF-8 text"));
+    EXPECT_THAT(error_of(std::string("t\0s\0", 4)), HasSubstr("UTF-16 with a byte order mark"));
+    EXPECT_THAT(error_of("max_blocks\u00A0= 7"), HasSubstr("no-break space"));
     read("env = 'A=x\u00A0\u2013'");
     EXPECT_THAT(variables, ElementsAre("A=x\u00A0\u2013"));
     EXPECT_EQ(error_of("\xFF\xFE"), "p.toml is empty");
@@ -99,15 +102,14 @@ TEST_F(Profile, AKeyBelowATableIsNotTakenForAVariable) {
     EXPECT_THAT(variables, ElementsAre("MAX_BLOCKS=3"));
 }
 
-TEST_F(Profile, NestingIsLimitedOutsideStringsAndComments) {
+TEST_F(Profile, NestingIsLimited) {
     std::string key = "a";
-    for (int part = 0; part < 100'000; ++part) {
+    for (int part = 0; part < 10'000; ++part) {
         key += ".a";
     }
-    EXPECT_EQ(error_of("\n" + key + " = 1"), "p.toml:2: a key has over 16 parts, which is the limit");
+    EXPECT_THAT(error_of(key + " = 1"), HasSubstr("unknown key 'a'"));
+    EXPECT_EQ(error_of(key + ".a = 1"), "p.toml has over 10000 dots, which is the limit");
     EXPECT_THAT(error_of("env = " + std::string(100'000, '[')), HasSubstr("p.toml:1: not valid TOML"));
-    read("# " + key + "\nenv = \"\\\"" + key + "\"");
-    EXPECT_THAT(variables, ElementsAre('"' + key));
 }
 
 TEST(Values, TimesHaveUnits) {

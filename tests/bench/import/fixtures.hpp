@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 
 inline const std::string markdown_header = "| model | size | params | backend | ngl | fa | test | t/s |\n"
                                            "| ----- | ---: | -----: | ------- | --: | -: | ---: | --: |\n";
@@ -54,4 +54,4 @@ inline std::string replaced(std::string text, std::string_view from, std::string
     return text;
 }
 
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

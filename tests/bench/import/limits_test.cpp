@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 using testing::HasSubstr;
@@ -78,4 +78,4 @@ TEST(ImportLimits, ANameThatDemanglesToTerabytesStaysMangled) {
 }
 
 } // namespace
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 using testing::Contains;
@@ -96,6 +96,7 @@ TEST(LlamaBench, WhatCouldBeReadInTwoWaysIsRefused) {
     expect_refusal(replaced(markdown, "| fa |", "| t/s |"), "two columns");
     expect_refusal(replaced(markdown, "pp512", "prompt"), "line 3: 'prompt' is no test");
     expect_refusal(replaced(markdown, "t/s", "t/s new"), "'test' and 't/s'");
+    expect_refusal(replaced(csv, "llama 1B", "caf\xE9"), "line 2: 'caf\uFFFD Q8_0' is not UTF-8 text");
     expect_refusal(" \n", "empty");
     expect_refusal("PK\x03\x04", "spreadsheet");
 }
@@ -206,4 +207,4 @@ TEST(LlamaBench, TablesOfSeveralBuildsStayApart) {
 }
 
 } // namespace
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -5,7 +5,7 @@
 
 #include <gmock/gmock.h>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 using testing::Contains;
@@ -185,4 +185,4 @@ TEST(PerplexityLog, ABuildAgainstItselfIsHealthy) {
 }
 
 } // namespace
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

@@ -12,7 +12,7 @@
 #include <span>
 #include <variant>
 
-namespace fuselab::bench::formats {
+namespace fuselab::bench::imported {
 namespace {
 
 namespace fs = std::filesystem;
@@ -81,4 +81,4 @@ TEST(Samples, EachReadsAsItsIndexSays) {
 }
 
 } // namespace
-} // namespace fuselab::bench::formats
+} // namespace fuselab::bench::imported

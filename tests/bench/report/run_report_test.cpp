@@ -33,6 +33,14 @@ TEST(RunReport, OneScreenSaysWhetherItFiredHowMuchFasterAndHowSure) {
     EXPECT_THAT(screen, Not(HasSubstr("\x1b")));
 }
 
+TEST(RunReport, WidthsAreThoseOfATerminal) {
+    EXPECT_EQ(display_width("\u6A21\u578B-e\u0301\xFF"), 7);
+    EXPECT_EQ(shortened("abcdefghijkl", 9), "abcde…jkl");
+    for (std::size_t width = 1; width < 12; ++width) {
+        EXPECT_LE(display_width(shortened("\u6A21\u578B\u6A21\u578B\u6A21\u578B", width)), width);
+    }
+}
+
 TEST(RunReport, NamesStayTextInMarkdown) {
     const std::string page = to_markdown(run_document(sample_run(), Detail::full));
     EXPECT_THAT(page, HasSubstr("| `norm<1\\|2>` |"));

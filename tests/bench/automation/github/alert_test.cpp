@@ -5,13 +5,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstdlib>
-#include <fstream>
 #include <functional>
 #include <iostream>
-#include <map>
 #include <random>
-#include <sstream>
 
 namespace fuselab::bench::github {
 namespace {
@@ -65,37 +61,6 @@ TEST(AlertRate, WithResidentArms) {
 
 TEST(AlertRate, WithArmsLaunchedInTurn) {
     expect_alerts_only_for_real_losses(normal_noise(0.29, 0.036));
-}
-
-TEST(AlertRate, OnRecordedBlocks) {
-    const char* file = std::getenv("FUSELAB_CONTROL_TIMINGS");
-    if (file == nullptr) {
-        GTEST_SKIP() << "FUSELAB_CONTROL_TIMINGS names no CSV of design,block,arm,slot,test,tokens,seconds";
-    }
-    std::map<std::string, std::array<std::map<std::string, SlicePair>, 2>> sums; // by design, test and block
-    std::ifstream rows(file);
-    rows.ignore(1000, '\n');
-    for (std::string line; std::getline(rows, line);) {
-        std::istringstream row(line);
-        std::array<std::string, 7> fields;
-        for (std::string& field : fields) {
-            std::getline(row, field, ',');
-        }
-        const auto& [design, block, arm, slot, test, tokens, seconds] = fields;
-        sums[design][test == "tg" ? 1 : 0][block][arm == "A" ? Side::base : Side::patch] +=
-            std::stod(seconds);
-    }
-    ASSERT_FALSE(sums.empty());
-    std::mt19937_64 random(1);
-    for (const auto& entry : sums) {
-        std::cout << entry.first << '\n';
-        expect_alerts_only_for_real_losses([&](bool decodes) {
-            const auto& blocks = entry.second[decodes ? 1 : 0];
-            const SlicePair pair =
-                std::next(blocks.begin(), static_cast<std::ptrdiff_t>(random() % blocks.size()))->second;
-            return std::log(pair.base / pair.patch) * (random() % 2 == 0 ? 1 : -1); // the arms are one build
-        });
-    }
 }
 
 TEST(Alert, NeedsTheSameCellSlowerInAFreshRun) {

@@ -15,10 +15,10 @@
 namespace fuselab::bench::compare {
 namespace {
 
-using formats::csv;
-using formats::json;
-using formats::markdown;
-using formats::replaced;
+using imported::csv;
+using imported::json;
+using imported::markdown;
+using imported::replaced;
 using testing::Contains;
 using testing::Each;
 using testing::ElementsAre;
@@ -30,7 +30,7 @@ using testing::SizeIs;
 using testing::ThrowsMessage;
 
 Comparison compared(const std::string& base, const std::string& patch, const CompareOptions& options = {}) {
-    return compare_results({formats::read_results(base), formats::read_results(patch)}, options);
+    return compare_results({imported::read_results(base), imported::read_results(patch)}, options);
 }
 
 /// One llama-bench record with these repetitions, each multiplied by `factor`.
@@ -97,13 +97,13 @@ TEST(Compare, FormsAndYearsMixAndAnAbsentFieldIsUnknown) {
     const Comparison comparison = compared(old, json);
     EXPECT_THAT(comparison.rows, SizeIs(2));
     EXPECT_THAT(comparison.warnings, Contains(HasSubstr("only the patch file states flash_attn")));
-    EXPECT_THAT(compared(csv, formats::sql).rows, SizeIs(2));
+    EXPECT_THAT(compared(csv, imported::sql).rows, SizeIs(2));
 }
 
 TEST(Compare, DifferentModelsAreNeverPaired) {
     expect_unmatched(compared(markdown, replaced(json, "Q8_0", "Q4_0")), "model: ");
     expect_unmatched(compared(markdown, replaced(markdown, "1.00 GiB", "1.01 GiB")), "model_size");
-    expect_unmatched(compared(formats::sql, replaced(formats::sql, "m.gguf", "tuned.gguf")), "model_file");
+    expect_unmatched(compared(imported::sql, replaced(imported::sql, "m.gguf", "tuned.gguf")), "model_file");
     EXPECT_THROW(compared(markdown, markdown, {{"model"}}), Error);
 }
 
@@ -169,8 +169,8 @@ TEST(Compare, ProfilesGiveLaunchCountsUnlessOneIsIncomplete) {
 }
 
 TEST(Import, JsonKeepsFileOrderAndHasNullForTheUnknown) {
-    const std::vector<ImportedFile> files = {{"a.md", formats::read_results(markdown)},
-                                             {"b.csv", formats::read_results("Instances,Name\n64,add\n")}};
+    const std::vector<ImportedFile> files = {{"a.md", imported::read_results(markdown)},
+                                             {"b.csv", imported::read_results("Instances,Name\n64,add\n")}};
     const nlohmann::ordered_json printed = json_of(files);
     EXPECT_EQ(printed.at("rows").at(1).at("test"), "tg128");
     EXPECT_EQ(printed.at("rows").at(1).at("tokens_per_second"), 64.5);
