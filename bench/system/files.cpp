@@ -1,6 +1,9 @@
 #include "bench/system/files.hpp"
 
+#include "bench/system/command.hpp"
+#include "bench/system/folder_tree.hpp"
 #include "bench/system/interrupt.hpp"
+#include "bench/system/machine.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,6 +17,25 @@
 #include <cstdlib>
 
 namespace fuselab::bench {
+namespace {
+
+void remove_abandoned(const std::filesystem::path& place, const std::string& prefix) {
+    std::error_code ended;
+    for (std::filesystem::directory_iterator entry(place, ended); !ended && entry != end(entry);
+         entry.increment(ended)) {
+        if (!entry->path().filename().string().starts_with(prefix)) {
+            continue;
+        }
+        const Descriptor folder = open_folder(entry->path());
+        struct stat status{};
+        if (fstat(folder.get(), &status) == 0 && status.st_uid == geteuid() &&
+            flock(folder.get(), LOCK_EX | LOCK_NB) == 0) {
+            remove_tree(entry->path());
+        }
+    }
+}
+
+} // namespace
 
 std::string read_file(const std::filesystem::path& file, std::size_t limit_bytes) {
     const std::string attempt = "cannot read " + file.string();
@@ -68,18 +90,28 @@ void make_folders(const std::filesystem::path& folder) {
 }
 
 ScratchFolder::ScratchFolder(const std::filesystem::path& parent) {
-    const std::filesystem::path place = parent.empty() ? std::filesystem::temp_directory_path() : parent;
-    make_folders(place);
-    std::string pattern = std::filesystem::absolute(place / "fuselab-XXXXXX").string();
-    if (mkdtemp(pattern.data()) == nullptr) {
-        throw errno_error("cannot make a folder in " + place.string());
-    }
-    path_ = pattern;
+    make_folders(parent);
+    const std::string chosen = parent.empty() ? environment_value("TMPDIR").value_or("") : parent.string();
+    const std::filesystem::path place = std::filesystem::absolute(chosen.empty() ? "/tmp" : chosen);
+    // On a network file system a lock may not reach other machines, so each looks after its own folders.
+    const std::string prefix = fmt::format("fuselab-scratch-{}-", host_name());
+    remove_abandoned(place, prefix);
+    do {
+        std::string pattern = place / (prefix + "XXXXXX");
+        if (mkdtemp(pattern.data()) == nullptr) {
+            const Error error = errno_error("cannot make a folder in " + place.string());
+            throw parent.empty()
+                ? Error(ErrorKind::bad_input, error.what(), "set TMPDIR to a folder that you can write to")
+                : error;
+        }
+        path_ = pattern;
+        in_use_ = open_folder(path_);
+        TEMP_FAILURE_RETRY(flock(in_use_.get(), LOCK_SH));
+    } while (access(path_.c_str(), F_OK) != 0); // before it was locked, another process took it for abandoned
 }
 
 ScratchFolder::~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    remove_tree(path_);
 }
 
 FileLock::FileLock(const std::filesystem::path& file) {

@@ -25,7 +25,8 @@ using Patterns = std::initializer_list<const char*>;
 /// Whether any of these shell patterns does.
 bool matches(const std::string& name, Patterns patterns);
 
-/// A new private folder that is removed with all that it holds.
+/// A new private folder that is removed with all that it holds. One whose process was killed is removed when
+/// the next is made beside it.
 class ScratchFolder {
 public:
     /// In the system's folder for temporary files, unless a parent is given.
@@ -38,6 +39,7 @@ public:
 
 private:
     std::filesystem::path path_;
+    Descriptor in_use_; // the folder itself, locked
 };
 
 /// Keeps processes apart. The system releases it when its holder dies.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bench/core/environment.hpp"
-#include "bench/system/files.hpp"
+#include "bench/system/outbox.hpp"
 
 #include <filesystem>
 #include <set>
@@ -15,11 +15,12 @@ public:
     /// `environment` with what makes the loader report. It slows the start a little, so never time under it.
     [[nodiscard]] EnvironmentChanges added_to(EnvironmentChanges environment) const;
 
-    /// With links resolved. Empty for a static program, or a wrapper that drops the environment.
+    /// As the program's own reports name them, so they may name anything: see add_sums. Empty for a static
+    /// program, or a wrapper that drops the environment.
     [[nodiscard]] std::set<std::filesystem::path> loaded() const;
 
 private:
-    ScratchFolder reports_;
+    Outbox reports_;
 };
 
 } // namespace fuselab::bench

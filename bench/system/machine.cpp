@@ -27,6 +27,15 @@ std::string field(const std::string& file, std::string_view key = {}) {
     return {};
 }
 
+std::optional<std::int64_t> memory_figure(std::string_view key) {
+    const auto kibibytes = leading_number<std::int64_t>(field("/proc/meminfo", key));
+    const auto limit = leading_number<std::int64_t>(field("/sys/fs/cgroup/memory.max"));
+    if (!kibibytes) {
+        return limit;
+    }
+    return std::min(*kibibytes * 1024, limit.value_or(INT64_MAX));
+}
+
 } // namespace
 
 std::string host_name() {
@@ -60,13 +69,12 @@ int usable_cores() {
     return static_cast<int>(std::max<std::int64_t>(count, 1));
 }
 
+std::optional<std::int64_t> total_memory_bytes() {
+    return memory_figure("MemTotal");
+}
+
 std::optional<std::int64_t> available_memory_bytes() {
-    const auto kibibytes = leading_number<std::int64_t>(field("/proc/meminfo", "MemAvailable"));
-    const auto limit = leading_number<std::int64_t>(field("/sys/fs/cgroup/memory.max"));
-    if (!kibibytes) {
-        return limit;
-    }
-    return std::min(*kibibytes * 1024, limit.value_or(INT64_MAX));
+    return memory_figure("MemAvailable");
 }
 
 std::optional<std::int64_t> out_of_memory_kills() {

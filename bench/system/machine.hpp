@@ -15,6 +15,9 @@ std::string processor_name();
 /// The physical cores that this process may use, within its container's quota. At least 1.
 int usable_cores();
 
+/// Within its container's limit.
+std::optional<std::int64_t> total_memory_bytes();
+
 /// What can be taken without swapping, within its container's limit.
 std::optional<std::int64_t> available_memory_bytes();
 

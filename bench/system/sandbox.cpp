@@ -2,57 +2,21 @@
 
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
+#include "bench/system/machine.hpp"
+#include "bench/system/support_files.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 namespace fuselab::bench {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::set<fs::path> entries_matching(const fs::path& folder, Patterns patterns) {
-    std::set<fs::path> found;
-    std::error_code absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
-        if (matches(entry.path().filename(), patterns)) {
-            found.insert(entry.path());
-        }
-    }
-    return found;
-}
-
-/// Listed, since a whole read-only root would show every key on the machine, and its sockets would still
-/// work.
-std::set<fs::path> system_paths() {
-    std::set<fs::path> paths = entries_matching("/", {"usr", "bin", "sbin", "lib*", "sys"});
-    paths.merge(entries_matching("/etc", {"alternatives", "ld.so.*", "passwd", "group", "localtime",
-                                          "*-release", "*_version", "OpenCL", "vulkan"}));
-    paths.merge(entries_matching("/opt", {"cuda*", "nvidia", "rocm*", "amdgpu", "intel", "rh"}));
-    return paths;
-}
-
-void hide_secrets_in(std::vector<std::string>& words, const fs::path& shown, const Sandbox::Paths& secrets) {
-    std::error_code absent;
-    const fs::path real_shown = fs::canonical(shown, absent);
-    for (const fs::path& secret : secrets) {
-        const fs::path real = fs::canonical(secret, absent);
-        if (absent || real_shown.empty() || !is_inside(real, real_shown)) {
-            continue;
-        }
-        const fs::path place = real == real_shown ? shown : shown / real.lexically_relative(real_shown);
-        if (fs::is_directory(real)) {
-            words.insert(words.end(), {"--tmpfs", place});
-        } else {
-            words.insert(words.end(), {"--ro-bind", "/dev/null", place});
-        }
-    }
-}
+constexpr std::string_view warden_file = "lib/fuselab/fuselab-sandbox";
 
 /// A ".." after a name is refused, since that name may be a link itself.
 bool leads_inside(const fs::path& link, const fs::path& root) {
@@ -62,48 +26,68 @@ bool leads_inside(const fs::path& link, const fs::path& root) {
     const fs::path end = (link.parent_path() / target).lexically_normal();
     const bool climbs_out =
         std::count(target.begin(), first_name, "..") >= std::ranges::distance(link.lexically_relative(root));
-    return std::find(first_name, target.end(), "..") == target.end() && !climbs_out &&
-           (is_inside(end, root) || is_inside(end, "/usr"));
+    return std::find(first_name, target.end(), "..") == target.end() && !climbs_out && is_inside(end, root);
+}
+
+/// Ubuntu lets bwrap make its namespaces, and AppArmor then denies it every use of them.
+std::string remedy_for(std::string_view complaint) {
+    if (contains(complaint, "uid map: Permission denied") || contains(complaint, "Failed RTM_NEW")) {
+        return fmt::format("AppArmor needs a profile for it: sudo cp {} /etc/apparmor.d/ && sudo systemctl "
+                           "reload apparmor",
+                           support_file("share/fuselab/deploy/apparmor/fuselab-bwrap").string());
+    }
+    return "install bubblewrap 0.8 or newer, and allow user namespaces";
+}
+
+EnvironmentChanges with_line(EnvironmentChanges environment, const char* variable, const fs::path& path) {
+    std::optional<std::string>& lines = environment[variable];
+    lines = (lines ? *lines + '\n' : "") + path.string();
+    return environment;
 }
 
 } // namespace
 
+std::int64_t SandboxCaps::usual_memory_bytes() {
+    return total_memory_bytes().value_or(INT64_MAX) / 4 * 3;
+}
+
 std::vector<std::string> Sandbox::wrapper(const Paths& also_writable) const {
-    // Root keeps its capabilities unless they are dropped.
-    std::vector<std::string> words{"bwrap",         "--unshare-all", "--die-with-parent",
-                                   "--new-session", "--cap-drop",    "ALL",
-                                   "--proc",        "/proc",         "--dev",
-                                   "/dev",          "--tmpfs",       "/tmp"};
-    for (const fs::path& device : entries_matching("/dev", {"nvidia*", "dri", "kfd", "dxg"})) {
-        words.insert(words.end(), {"--dev-bind", device, device});
-    }
-    const auto show = [&](const char* how, const auto& paths) {
-        for (const fs::path& path : paths) {
-            words.insert(words.end(), {how, path, path});
-            hide_secrets_in(words, path, secret);
+    std::vector<std::string> words{support_file(warden_file), std::to_string(caps.memory_bytes),
+                                   std::to_string(caps.threads), std::to_string(caps.disk_bytes)};
+    for (const auto& [flag, paths] : {std::pair("--read", &readable), std::pair("--write", &writable),
+                                      std::pair("--write", &also_writable), std::pair("--hide", &secret)}) {
+        for (const fs::path& path : *paths) {
+            words.insert(words.end(), {flag, path});
         }
-    };
-    show("--ro-bind-try", system_paths());
-    show("--ro-bind-try",
-         std::set(readable.begin(), readable.end())); // sorted: a folder before what is in it
-    show("--bind-try", writable);
-    show("--bind-try", also_writable);
+    }
     words.emplace_back("--");
     return words;
 }
 
 void Sandbox::require_working() const {
-    const std::string remedy = "install bubblewrap and allow user namespaces, or give --no-sandbox to run "
-                               "strangers' code unconfined";
     if (!find_program("bwrap")) {
-        throw Error(ErrorKind::unsupported, "there is no sandbox, since bwrap is not on PATH", remedy);
+        throw Error(ErrorKind::unsupported, "there is no sandbox, since bwrap is not on PATH",
+                    remedy_for(""));
     }
     Command trial{wrapper()};
     trial.arguments.insert(trial.arguments.end(), {"/bin/sh", "-c", ":"});
     if (const Captured result = capture(trial); !result.exit.succeeded()) {
         throw Error(ErrorKind::unsupported,
-                    fmt::format("the sandbox does not start ({})", last_lines(result.errors, 1)), remedy);
+                    fmt::format("the sandbox does not start ({})", last_lines(result.errors, 1)),
+                    remedy_for(result.errors));
     }
+}
+
+bool is_sandbox(std::span<const std::string> wrapper) {
+    return !wrapper.empty() && wrapper.front().ends_with(warden_file);
+}
+
+EnvironmentChanges with_readable(EnvironmentChanges environment, const fs::path& path) {
+    return with_line(std::move(environment), readable_variable, path);
+}
+
+EnvironmentChanges with_writable(EnvironmentChanges environment, const fs::path& folder) {
+    return with_line(std::move(environment), writable_variable, folder);
 }
 
 void disarm(const fs::path& folder, const fs::path& root) {

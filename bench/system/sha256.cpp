@@ -1,7 +1,10 @@
 #include "bench/system/sha256.hpp"
 
+#include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/folders.hpp"
+#include "bench/system/sandbox.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -18,6 +21,7 @@ namespace fuselab::bench {
 namespace {
 
 constexpr std::size_t digest_bytes = 32;
+constexpr std::string_view nul("\0", 1);
 
 class Hasher {
 public:
@@ -38,6 +42,32 @@ public:
 private:
     std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
+
+/// Runs the script behind the wrapper with `words` as its arguments, and gives the records that it prints,
+/// each ended by a NUL.
+std::vector<std::string> records_of(std::span<const std::string> wrapper, const char* script,
+                                    const std::vector<std::string>& words) {
+    constexpr double limit_seconds = 300;
+    Command command{{wrapper.begin(), wrapper.end()}};
+    command.arguments.insert(command.arguments.end(), {"xargs", "-0", "-r", "sh", "-c", script, "sh"});
+    const Captured result = capture(
+        command, {.input = fmt::to_string(fmt::join(words, nul)), .deadline = deadline_in(limit_seconds)});
+    const std::vector<std::string_view> records = split(result.output, nul);
+    return {records.begin(), records.end() - 1};
+}
+
+void add_sums_in_sandbox(std::map<std::string, std::string>& sums, const std::vector<std::string>& names,
+                         std::span<const std::string> wrapper) {
+    std::vector<std::string> files = records_of(wrapper, R"(realpath -qez -- "$@")", names);
+    std::erase_if(files, [&](const std::string& file) { return sums.contains(file); });
+    constexpr std::size_t name_start = 2 * digest_bytes + 2;
+    for (const std::string& record :
+         records_of(wrapper, R"(find "$@" -maxdepth 0 -type f -exec sha256sum -z {} +)", files)) {
+        if (record.size() > name_start) {
+            sums[record.substr(name_start)] = record.substr(0, 2 * digest_bytes);
+        }
+    }
+}
 
 } // namespace
 
@@ -79,6 +109,21 @@ std::string cached_sha256_of_file(const std::filesystem::path& file) {
     std::string sum = sha256_of_file(file);
     write_file(note, sum);
     return sum;
+}
+
+void add_sums(std::map<std::string, std::string>& sums, const std::set<std::filesystem::path>& names,
+              std::span<const std::string> wrapper) {
+    if (is_sandbox(wrapper)) {
+        add_sums_in_sandbox(sums, {names.begin(), names.end()}, wrapper);
+        return;
+    }
+    for (const std::filesystem::path& name : names) {
+        std::error_code gone;
+        const std::filesystem::path file = std::filesystem::canonical(name, gone);
+        if (!sums.contains(file) && is_regular_file(file, gone) && access(file.c_str(), R_OK) == 0) {
+            sums[file] = cached_sha256_of_file(file);
+        }
+    }
 }
 
 } // namespace fuselab::bench

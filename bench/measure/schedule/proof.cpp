@@ -7,7 +7,6 @@
 #include "bench/system/sha256.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -109,11 +108,7 @@ std::optional<std::string> gpu_expected(const Run& run, const Cell& cell, Side s
 
 void add_fingerprints(Arm& arm, std::set<fs::path> libraries) {
     libraries.merge(own_files(arm));
-    for (const fs::path& file : libraries) {
-        if (!arm.files.contains(file) && access(file.c_str(), R_OK) == 0) {
-            arm.files[file] = cached_sha256_of_file(file);
-        }
-    }
+    add_sums(arm.files, libraries, arm.wrapper);
 }
 
 bool ran_on_gpu(const Properties& loaded) {

@@ -1,1 +1,1 @@
-fuselab_test(system USES fuselab::system)
+fuselab_test(system USES fuselab::system NEEDS fuselab-sandbox)

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fuselab-sandbox ${sources})
+fuselab_configure(fuselab-sandbox)
+target_link_libraries(fuselab-sandbox PRIVATE fuselab::system)
+set_target_properties(fuselab-sandbox PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+install(TARGETS fuselab-sandbox RUNTIME DESTINATION lib/fuselab)
