@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <concepts>
 #include <limits>
 
 namespace fuselab::engine::cuda {
@@ -25,8 +26,24 @@ Objection at_most(std::size_t count, int limit, std::string_view what) {
     return fmt::format("a CUDA kernel takes at most {} {}, not {}", limit, what, count);
 }
 
-Objection objection_to(const Graph& /*graph*/, const auto& /*op*/) {
+template <class Operation, class... Listed>
+concept OneOf = (std::same_as<Operation, Listed> || ...);
+
+/// These take any shape that a graph allows. An operation with no overload here does not compile.
+Objection objection_to(const Graph& /*graph*/,
+                       const OneOf<Embed, RmsNorm, Convert, SumRows, Copy> auto& /*op*/) {
     return std::nullopt;
+}
+
+Objection objection_to_cache(const Tensor& cache) {
+    if (cache.type == DataType::f16 || cache.type == DataType::q8_0 || cache.type == DataType::q4_0) {
+        return std::nullopt;
+    }
+    return fmt::format("a CUDA cache is f16, q8_0 or q4_0, not {}", name_of(cache.type));
+}
+
+Objection objection_to(const Graph& graph, const Store& op) {
+    return objection_to_cache(graph[op.cache]);
 }
 
 Objection objection_to(const Graph& /*graph*/, const Elementwise& op) {
@@ -45,19 +62,19 @@ Objection objection_to(const Graph& /*graph*/, const Rope& op) {
     return at_most(op.rotation.head_width, max_head_width, "values in a head");
 }
 
-Objection objection_to_heads(std::int64_t head_width) {
+Objection objection_to_heads(std::int64_t head_width, const Tensor& cache) {
     if (head_width == 64 || head_width == 128) {
-        return std::nullopt;
+        return objection_to_cache(cache);
     }
     return fmt::format("CUDA attention needs heads of 64 or 128 values, not {}", head_width);
 }
 
-Objection objection_to(const Graph& /*graph*/, const RopeStore& op) {
-    return objection_to_heads(op.projections.rotation.head_width);
+Objection objection_to(const Graph& graph, const RopeStore& op) {
+    return objection_to_heads(op.projections.rotation.head_width, graph[op.cache.keys]);
 }
 
-Objection objection_to(const Graph& /*graph*/, const Attention& op) {
-    return objection_to_heads(op.head_width);
+Objection objection_to(const Graph& graph, const Attention& op) {
+    return objection_to_heads(op.head_width, graph[op.cache.keys]);
 }
 
 Objection objection_to(const Graph& graph, const MatMul& op) {

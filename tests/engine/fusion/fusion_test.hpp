@@ -20,7 +20,7 @@ std::vector<std::string> titles_of(const Graph& graph);
 
 class FusionTest : public BackendTest {
 protected:
-    /// Gives the fused graph; or nothing if the back end objected, which the CPU never may.
+    /// Gives the fused graph; or nothing if the pass was refused, as `leave_out` judges.
     std::optional<Graph> expect_fires(const Sample& sample, std::string_view pass, int times = 1);
 
     void expect_refusal(const Sample& sample, std::string_view pass, std::string_view reason);

@@ -190,6 +190,7 @@ TEST_P(MatVecFusion, AGroupCannotWaitForAnAddendMadeFromItsOwnResult) {
 }
 
 TEST_P(MatVecFusion, NormGoesIntoEveryReader) {
+    cuda_may_refuse(prologue_of_a_prompt);
     sweep([&](Rig& rig, DataType type, TensorId x) {
         const TensorId norm = rig.weighted_norm(x);
         rig.output(rig.matmul(rig.matrix(type, input_width, 40), norm));

@@ -4,7 +4,9 @@
 #include "engine/graph/describe.hpp"
 #include "tests/engine/harness/loaded.hpp"
 #include "tests/engine/harness/reference.hpp"
+#include "tests/engine/support/missing_gpu.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace fuselab::engine {
@@ -35,14 +37,24 @@ void BackendTest::SetUp() {
         if (error.kind() != ErrorKind::unsupported) {
             throw;
         }
-        GTEST_SKIP() << error.what();
+        FUSELAB_MISSING_GPU(error.what());
     }
 }
 
 void BackendTest::TearDown() {
     if (samples_run_ == 0 && !objection_.empty()) {
+        ASSERT_FALSE(GetParam().runs_every_op) << "no sample ran: " << objection_;
         GTEST_SKIP() << objection_;
     }
+}
+
+void BackendTest::leave_out(std::string objection) {
+    const bool expected =
+        GetParam().devices == "CUDA" && std::ranges::any_of(cuda_refusals_, [&](const std::string& reason) {
+            return objection.find(reason) != std::string::npos;
+        });
+    EXPECT_TRUE(expected || !GetParam().runs_every_op) << "the test does not expect that " << objection;
+    objection_ = std::move(objection);
 }
 
 void BackendTest::expect_reference(const Sample& sample, const std::string& note) {
@@ -50,8 +62,7 @@ void BackendTest::expect_reference(const Sample& sample, const std::string& note
     if (failures_ == most_failures) {
         return;
     }
-    if (const auto objection = objection_to(sample.graph, backend());
-        objection && !GetParam().runs_every_op) {
+    if (const auto objection = objection_to(sample.graph, backend())) {
         leave_out(*objection);
         return;
     }
@@ -76,14 +87,6 @@ void BackendTest::expect_reference(const Sample& sample, const std::string& note
     if (fault) {
         ++failures_;
         ADD_FAILURE() << note << ' ' << *fault;
-    }
-}
-
-void BackendTest::expect_reference_if_accepted(const Sample& sample, const std::string& note) {
-    if (const auto objection = objection_to(sample.graph, backend())) {
-        leave_out(*objection);
-    } else {
-        expect_reference(sample, note);
     }
 }
 

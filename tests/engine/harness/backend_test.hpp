@@ -11,6 +11,9 @@
 
 namespace fuselab::engine {
 
+/// Why CUDA refuses a norm or a conversion inside the product of a prompt.
+inline constexpr const char* prologue_of_a_prompt = "a prologue serves at most 8 columns";
+
 struct Target {
     std::string name;
     std::string devices;
@@ -37,13 +40,13 @@ protected:
     /// reference. After a few failures a test stops running samples, to keep its report readable.
     void expect_reference(const Sample& sample, const std::string& note = {});
 
-    /// The same for a fused form, which a back end is free to object to.
-    void expect_reference_if_accepted(const Sample& sample, const std::string& note = {});
+    /// Lets CUDA refuse samples of this test with an objection that has these words in it.
+    void cuda_may_refuse(std::string reason) { cuda_refusals_.push_back(std::move(reason)); }
 
-    /// Notes that a sample is left out for this reason.
-    void leave_out(std::string objection) { objection_ = std::move(objection); }
+    /// Notes that a sample met this objection, which fails the test unless it was expected.
+    void leave_out(std::string objection);
 
-    /// Skips a test all of whose samples met objections: it has shown nothing.
+    /// A test all of whose samples met objections has shown nothing, and does not pass.
     void TearDown() override;
 
 private:
@@ -51,6 +54,7 @@ private:
     int samples_run_ = 0;
     int failures_ = 0;
     std::string objection_;
+    std::vector<std::string> cuda_refusals_;
 };
 
 #define FUSELAB_ON_EVERY_BACKEND(Suite)                                                                      \

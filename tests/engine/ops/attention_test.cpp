@@ -79,8 +79,7 @@ protected:
             fmt::format("heads of {}, {} a group, {} tokens at {}, {}{}:", heads.width, heads.group,
                         span.tokens, span.position, heads.pairing == Pairing::halves ? "halves" : "adjacent",
                         heads.partly_rotated ? ", partly rotated" : "");
-        const bool unfused = front == Front::nobody || front == Front::rope_and_store;
-        unfused ? expect_reference(rig.sample(), note) : expect_reference_if_accepted(rig.sample(), note);
+        expect_reference(rig.sample(), note);
     }
 
     /// Each cache type, head width and group size, with `each` of the spans, taken in turn.

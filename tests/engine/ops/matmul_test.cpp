@@ -103,9 +103,10 @@ protected:
             const bool in_place = form.matrices[i].addend == Addend::in_place;
             in_place ? rig.observe(products[i].output) : rig.output(products[i].output);
         }
-        const bool unfused = form.matrices.size() == 1 && form.prologue == Prologue::converted &&
-                             form.matrices.front().addend == Addend::none;
-        unfused ? expect_reference(rig.sample()) : expect_reference_if_accepted(rig.sample());
+        if (form.prologue != Prologue::converted) {
+            cuda_may_refuse(prologue_of_a_prompt);
+        }
+        expect_reference(rig.sample());
     }
 
     /// Checks `form_for(type)` with each weight type and number of tokens.
@@ -182,6 +183,7 @@ TEST_P(MatMulOp, Group) {
 }
 
 TEST_P(MatMulOp, GroupOfMixedTypes) {
+    cuda_may_refuse("on the tensor cores, gate and up must be of one type");
     for (const std::int64_t tokens : token_counts) {
         for (const Prologue prologue : {Prologue::converted, Prologue::weighted_norm}) {
             using enum DataType;

@@ -66,13 +66,22 @@ private:
             return;
         }
         for (std::size_t b = 0; b < values.size() / 32; ++b) {
-            const BlockQ8 block = type == DataType::q8_0
-                                      ? reinterpret_cast<const BlockQ8*>(head)[b]
-                                      : as_bytes(reinterpret_cast<const BlockQ4*>(head)[b]);
+            const BlockQ8 block = block_of(type, head, b);
             const float scale = to_float(block.scale);
             for (int i = 0; i < 32; i += lanes) {
                 V::store(V::load(&block.codes[i]) * scale, &values[b * 32 + i]);
             }
+        }
+    }
+
+    static BlockQ8 block_of(DataType type, const std::byte* head, std::size_t index) {
+        switch (type) {
+        case DataType::q8_0:
+            return reinterpret_cast<const BlockQ8*>(head)[index];
+        case DataType::q4_0:
+            return as_bytes(reinterpret_cast<const BlockQ4*>(head)[index]);
+        default:
+            throw Error(ErrorKind::internal, "there is no CPU kernel for this type of cache");
         }
     }
 

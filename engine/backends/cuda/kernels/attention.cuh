@@ -35,8 +35,14 @@ __device__ inline float power_of_two(float exponent) {
 template <class Action>
 Launch with_head_and_cache(const Site& site, const Attention& op, Action&& action) {
     return with_cache(site.graph[op.cache.keys].type, [&]<class Cache>() {
-        return op.head_width == 64 ? action.template operator()<64, Cache>()
-                                   : action.template operator()<128, Cache>();
+        switch (op.head_width) {
+        case 64:
+            return action.template operator()<64, Cache>();
+        case 128:
+            return action.template operator()<128, Cache>();
+        default:
+            no_kernel_for("width of head");
+        }
     });
 }
 

@@ -48,14 +48,20 @@ __global__ void convert_f16(const ConvertArguments arguments) {
 Launches lower(const Site& site, const Convert& op) {
     const ConvertArguments arguments{site.at(op.input), site.at<std::byte>(op.output), site.width(op.input),
                                      site.rows(op.input)};
-    if (site.graph[op.output].type == DataType::q8_1) {
+    switch (site.graph[op.output].type) {
+    case DataType::q8_1: {
         constexpr int threads = 64;
         const int halves = arguments.width * arguments.rows / half_values;
         return {make_launch(quantize_q8_1, {{ceil_div(halves, threads)}, threads}, arguments)};
     }
-    constexpr int threads = 256;
-    const Grid grid{{arguments.rows, ceil_div(arguments.width / 8, threads)}, threads};
-    return {make_launch(convert_f16, grid, arguments)};
+    case DataType::f16: {
+        constexpr int threads = 256;
+        const Grid grid{{arguments.rows, ceil_div(arguments.width / 8, threads)}, threads};
+        return {make_launch(convert_f16, grid, arguments)};
+    }
+    default:
+        no_kernel_for("type of activation");
+    }
 }
 
 } // namespace fuselab::engine::cuda

@@ -111,9 +111,9 @@ auto unfused_kernel(Function function) {
     case Function::scale:
         return scale_f32;
     case Function::clamp:
-        break;
+        return clamp_f32;
     }
-    return clamp_f32;
+    no_kernel_for("function");
 }
 
 Operand operand_of(const Site& site, TensorId id) {

@@ -106,8 +106,10 @@ __host__ __device__ __forceinline__ auto with_cache(DataType type, Action&& acti
         return action.template operator()<CacheQ8_0>();
     case DataType::q4_0:
         return action.template operator()<CacheQ4_0>();
-    default:
+    case DataType::f16:
         return action.template operator()<CacheF16>();
+    default:
+        no_kernel_for("type of cache");
     }
 }
 

@@ -1,6 +1,8 @@
 // A kernel with its grid and arguments, worked out once and launched many times.
 #pragma once
 
+#include "engine/base/error.hpp"
+
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
@@ -34,6 +36,16 @@ Launch make_launch(void (*kernel)(Arguments), const Grid& grid, const Arguments&
     Launch launch{reinterpret_cast<const void*>(kernel), grid, std::vector<std::byte>(sizeof arguments)};
     std::memcpy(launch.arguments.data(), &arguments, sizeof arguments);
     return launch;
+}
+
+/// Ends a dispatch that has listed all of its cases. limits.cpp keeps every other value from getting so far.
+[[noreturn]] __host__ __device__ inline void no_kernel_for([[maybe_unused]] const char* what) {
+#ifdef __CUDA_ARCH__
+    __trap();
+    __builtin_unreachable();
+#else
+    throw Error(ErrorKind::internal, std::string("there is no CUDA kernel for this ") + what);
+#endif
 }
 
 template <class Integer>

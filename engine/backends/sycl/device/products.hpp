@@ -5,6 +5,8 @@
 #include "engine/formats/blocks.hpp"
 #include "engine/graph/functions.hpp"
 
+#include <stdexcept>
+
 namespace fuselab::engine::oneapi {
 
 inline constexpr int run_values = 32;
@@ -97,8 +99,10 @@ void with_tag_of(DataType type, Use use) {
         use.template operator()<names::q4_0>();
     } else if (type == DataType::q8_0) {
         use.template operator()<names::q8_0>();
-    } else {
+    } else if (type == DataType::q6_k) {
         use.template operator()<names::q6_k>();
+    } else {
+        throw std::invalid_argument("there is no SYCL kernel for this type of weight");
     }
 }
 
