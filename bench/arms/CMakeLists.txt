@@ -1,3 +1,4 @@
-fuselab_library(arms PUBLIC fuselab::builder fuselab::core fuselab::config fuselab::system)
+fuselab_library(arms PUBLIC fuselab::builder fuselab::core fuselab::config fuselab::system
+                PRIVATE fuselab::fusion fuselab::synthetic)
 
 fuselab_subdirectories()

@@ -75,7 +75,7 @@ ArmRequest with_default_arms(ArmRequest request) {
     }
     if (bases.empty() && wants_fusions_compared(patches.front())) {
         bases = {"engine:none"};
-    } else if (bases.empty() && std::ranges::none_of(patches, builder::needs_build)) {
+    } else if (bases.empty() && std::ranges::none_of(patches, needs_build)) {
         if (patches.size() > 1 && !sides_differ) {
             throw Error(ErrorKind::bad_input, "these patches have no base", "name one with --base");
         }

@@ -9,21 +9,13 @@
 namespace fuselab::bench {
 
 ArmText parse_arm(const std::string& text) {
-    const std::size_t colon = text.find(':');
-    const bool has_colon = colon != std::string::npos;
-    if (std::error_code ignored; !has_colon && text != "engine" && text != "worktree" &&
+    if (std::error_code ignored; text.find(':') == std::string::npos &&
+                                 std::ranges::count(arm_kinds, text, &ArmKindDefinition::name) == 0 &&
                                  std::filesystem::is_directory(expand_home(text), ignored)) {
         throw Error(ErrorKind::bad_input, fmt::format("the arm '{}' has no kind", text),
                     fmt::format("did you mean 'dir:{}'?", text));
     }
-    ArmText arm{named<ArmKind>(text.substr(0, colon), "kind of arm"),
-                has_colon ? text.substr(colon + 1) : ""};
-    const bool may_stand_alone = arm.kind == ArmKind::engine || arm.kind == ArmKind::worktree;
-    if ((has_colon || !may_stand_alone) && arm.detail.find_first_not_of(" \t\n") == std::string::npos) {
-        throw Error(ErrorKind::bad_input, fmt::format("the arm '{}' needs something after a colon", text),
-                    "see fuselab run --help");
-    }
-    return arm;
+    return read_arm(text);
 }
 
 std::vector<std::string> command_words(const std::string& line) {

@@ -1,27 +1,14 @@
-// Reads an arm as it is typed: a kind, and after a colon what that kind needs.
+// What it takes this machine's files to tell about an arm's text.
 #pragma once
 
-#include "bench/core/names.hpp"
+#include "bench/core/arm_text.hpp"
 
-#include <array>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace fuselab::bench {
 
-enum class ArmKind { engine, dir, git, pr, patch, worktree, worker, cmd, gbench };
-
-constexpr std::array<std::string_view, 9> names_of(ArmKind) {
-    return {"engine", "dir", "git", "pr", "patch", "worktree", "worker", "cmd", "gbench"};
-}
-
-struct ArmText {
-    ArmKind kind = ArmKind::engine;
-    std::string detail; // empty for `engine` and `worktree` alone
-};
-
-/// Throws with the nearest kind.
+/// read_arm(), with a hint for a folder that was given without its kind.
 ArmText parse_arm(const std::string& text);
 
 /// The words of a user's own command. One that needs a shell, for a pipe or a variable, is given to sh.

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <stdexcept>
 
 namespace fuselab::bench {
 namespace {
@@ -36,9 +37,13 @@ Arm ready_made_arm(const std::string& text) {
         return {.driver = Driver::command, .command = command_words(parsed.detail)};
     case ArmKind::gbench:
         return {.driver = Driver::gbench, .command = command_words(parsed.detail)};
-    default:
-        throw Error(ErrorKind::bad_input, fmt::format("'{}' is not an arm", text), "see fuselab run --help");
+    case ArmKind::git:
+    case ArmKind::pr:
+    case ArmKind::patch:
+    case ArmKind::worktree:
+        break;
     }
+    throw std::logic_error(text + " was not built");
 }
 
 Arm built_arm(const builder::BuiltArm& built, const builder::BuildOptions& options) {
@@ -58,7 +63,7 @@ public:
 
     void add_pairs(const std::optional<std::string>& base, std::span<const std::string> patches) {
         builder::BuiltArms built{.patches = std::vector<std::optional<builder::BuiltArm>>(patches.size())};
-        if (std::ranges::any_of(patches, builder::needs_build) || (base && builder::needs_build(*base))) {
+        if (std::ranges::any_of(patches, needs_build) || (base && needs_build(*base))) {
             built = builder::build_arms(base, patches, request_.build, progress_);
         }
         std::ranges::copy(built.warnings, std::back_inserter(lineup_.warnings));

@@ -4,7 +4,7 @@
 
 namespace fuselab::bench {
 
-std::optional<Check> check_of_failures(const std::string& name, const std::optional<Failure>& base,
+std::optional<Check> check_of_failures(CheckKind kind, const std::optional<Failure>& base,
                                        const std::optional<Failure>& patch) {
     if (!base && !patch) {
         return std::nullopt;
@@ -12,7 +12,7 @@ std::optional<Check> check_of_failures(const std::string& name, const std::optio
     const Failure& failure = base ? *base : *patch;
     const bool alike = base && patch && base->message == patch->message;
     const char* who = base ? "the base" : "the patch";
-    Check check{.name = name, .summary = fmt::format("{}: {}", alike ? "both arms" : who, failure.message)};
+    Check check{.kind = kind, .summary = fmt::format("{}: {}", alike ? "both arms" : who, failure.message)};
     if (failure.status == Status::crashed || failure.status == Status::timeout) {
         check.status = base ? CheckStatus::preexisting : CheckStatus::failed;
         if (!failure.log_tail.empty()) {

@@ -10,7 +10,7 @@
 namespace fuselab::bench {
 
 /// Empty when neither arm failed. The patch is blamed only where it crashes or hangs and the base answers.
-std::optional<Check> check_of_failures(const std::string& name, const std::optional<Failure>& base,
+std::optional<Check> check_of_failures(CheckKind kind, const std::optional<Failure>& base,
                                        const std::optional<Failure>& patch);
 
 template <class T>

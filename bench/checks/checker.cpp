@@ -11,8 +11,8 @@ namespace {
 
 /// The first that the patch really used, else the first that was asked for.
 std::string first_device(const Cell& cell) {
-    const std::string asked = find<std::string>(cell.settings, "devices").value_or("");
-    const std::string devices = find<std::string>(cell.loaded.patch, "devices").value_or(asked);
+    const std::string asked = find(cell.settings, setting::devices).value_or("");
+    const std::string devices = find(cell.loaded.patch, reported::devices).value_or(asked);
     return names_cpu(devices) ? "CPU" : devices.substr(0, devices.find('/'));
 }
 
@@ -30,7 +30,7 @@ std::vector<Check> Checker::check(const Pairing& pairing, const Cell& cell) {
             checks.push_back(check_operators(pairing.arms, device, options_, pairing.load.timeout_seconds));
         }
         if (options_.wants(CheckKind::server) && !can_serve(pairing.arms)) {
-            checks.push_back({.name = "server", .summary = "it needs two llama.cpp builds"});
+            checks.push_back({.kind = CheckKind::server, .summary = "it needs two llama.cpp builds"});
         }
     }
     for (Check& check : checks) {

@@ -19,12 +19,12 @@ constexpr std::array small_batches{2, 4,
 constexpr int small_batch_tokens = 2 * rows_per_window;
 constexpr int most_rows = 1024; // of one probe: half a gigabyte for a large vocabulary
 
-int setting(const Settings& settings, const char* key, int fallback) {
-    return static_cast<int>(find<std::int64_t>(settings, key).value_or(fallback));
+int count_in(const Settings& settings, const Key<std::int64_t>& key, int fallback) {
+    return static_cast<int>(find(settings, key).value_or(fallback));
 }
 
 int micro_batch(const Settings& settings) {
-    return std::min(setting(settings, "ubatch", 512), setting(settings, "batch", 2048));
+    return std::min(count_in(settings, setting::ubatch, 512), count_in(settings, setting::batch, 2048));
 }
 
 /// Single tokens go as far as generation does, so that a late fault shows even where greedy output hides it.
@@ -66,7 +66,7 @@ Tokens text_tokens(const CheckOptions& options, std::int64_t vocab, Session& ses
 
 int check_context(const Settings& settings, const CheckOptions& options) {
     const int longest_probe = std::max(decoded_tokens(options), micro_batch(settings));
-    return std::max(setting(settings, "depth", 0) + longest_probe,
+    return std::max(count_in(settings, setting::depth, 0) + longest_probe,
                     options.text.empty() ? 0 : options.text_tokens);
 }
 
@@ -87,7 +87,7 @@ CheckInputs choose_inputs(const Settings& settings, const CheckOptions& options,
         inputs.prompts.push_back(random_tokens(length, length, vocab));
     }
 
-    const int depth = setting(settings, "depth", 0);
+    const int depth = count_in(settings, setting::depth, 0);
     const auto add_probe = [&](int batch, int length, int rows) {
         const Tokens all = random_tokens(0, depth + length, vocab);
         const auto split = all.begin() + (abilities.takes_prefix ? depth : 0);

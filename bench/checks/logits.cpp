@@ -192,12 +192,12 @@ Outcome<Logits> fetch_logits(Session& session, const CheckInputs& inputs) {
 
 Check compare_logits(const Logits& base, const Logits& patch, const CheckInputs& inputs,
                      const Tolerance& tolerance) {
-    Check check{.name = "logits", .status = CheckStatus::passed};
+    Check check{.kind = CheckKind::logits, .status = CheckStatus::passed};
     Totals totals;
     std::string perplexity;
     for (std::size_t index = 0; index < inputs.probes.size(); ++index) {
         if (base[index].vocab() != patch[index].vocab()) {
-            return {.name = "logits",
+            return {.kind = CheckKind::logits,
                     .status = CheckStatus::failed,
                     .summary = fmt::format("the base gives {} logits a token, the patch {}",
                                            base[index].vocab(), patch[index].vocab())};

@@ -114,7 +114,7 @@ public:
     }
 
     [[nodiscard]] Check check() const {
-        Check check{.name = "ops", .status = CheckStatus::passed, .figures = figures_};
+        Check check{.kind = CheckKind::ops, .status = CheckStatus::passed, .figures = figures_};
         check.figures["cases"] = tested_;
         check.summary = tested_ == 0 ? "no case ran" : fmt::format("{} cases", tested_);
         if (!untested_ops_.empty()) {
@@ -214,7 +214,8 @@ Check check_operators(Both<const Arm*> arms, const std::string& backend, const C
                       double silence_seconds) {
     for (const Side side : both_sides) {
         if (arms[side]->build_failure || !program_of(*arms[side], "test-backend-ops")) {
-            return {.name = "ops", .summary = fmt::format("the {} has no test-backend-ops", name_of(side))};
+            return {.kind = CheckKind::ops,
+                    .summary = fmt::format("the {} has no test-backend-ops", name_of(side))};
         }
     }
     OperatorComparison comparison(arms, silence_seconds);

@@ -19,6 +19,9 @@ std::set<CheckKind> parse_kinds(const std::string& text) {
     std::set<CheckKind> kinds;
     if (lower_case(text) != "none") {
         for (const std::string& name : split_list(lower_case(text))) {
+            if (const std::vector<std::string> known = check_names(); std::ranges::count(known, name) == 0) {
+                throw unknown_name("check", name, known);
+            }
             kinds.insert(named<CheckKind>(name, "check"));
         }
     }
@@ -73,13 +76,32 @@ Apply replacing(List& list, const Apply& add) {
 
 } // namespace
 
+std::set<CheckKind> default_checks() {
+    std::set<CheckKind> kinds;
+    for (const CheckDefinition& check : check_kinds) {
+        if (check.runs == CheckDefinition::Runs::by_default) {
+            kinds.insert(check.kind);
+        }
+    }
+    return kinds;
+}
+
+std::vector<std::string> check_names() {
+    std::vector<std::string> names;
+    for (const CheckDefinition& check : check_kinds) {
+        if (check.runs != CheckDefinition::Runs::with_others) {
+            names.emplace_back(check.name);
+        }
+    }
+    return names;
+}
+
 std::vector<std::string> CheckOptions::tools() const {
     std::vector<std::string> programs;
-    if (wants(CheckKind::ops)) {
-        programs.emplace_back("test-backend-ops");
-    }
-    if (wants(CheckKind::server)) {
-        programs.emplace_back("llama-server");
+    for (const CheckDefinition& check : check_kinds) {
+        if (wants(check.kind) && !check.tool.empty()) {
+            programs.emplace_back(check.tool);
+        }
     }
     return programs;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bench/config/option.hpp"
-#include "bench/core/names.hpp"
+#include "bench/core/check.hpp"
 
 #include <array>
 #include <set>
@@ -10,12 +10,6 @@
 #include <vector>
 
 namespace fuselab::bench {
-
-enum class CheckKind { tokens, logits, ops, server };
-
-constexpr std::array<std::string_view, 4> names_of(CheckKind) {
-    return {"tokens", "logits", "ops", "server"};
-}
 
 enum class Parity {
     tolerant, // logits within the tolerance; tokens may part at a near-tie
@@ -26,8 +20,13 @@ constexpr std::array<std::string_view, 2> names_of(Parity) {
     return {"tolerant", "exact"};
 }
 
+std::set<CheckKind> default_checks();
+
+/// Those that --checks takes.
+std::vector<std::string> check_names();
+
 struct CheckOptions {
-    std::set<CheckKind> kinds{CheckKind::tokens, CheckKind::logits};
+    std::set<CheckKind> kinds = default_checks();
     int tokens = 128; // generated for each prompt
     Parity parity = Parity::tolerant;
     double tolerance_factor = 1;

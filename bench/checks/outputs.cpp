@@ -33,9 +33,9 @@ double mean_agreement(const Generations& reference, const Generations& candidate
 }
 
 /// As check_of_failures, but memory that the patch alone runs out of is its fault too.
-std::optional<Check> blame(const std::string& name, const std::optional<Failure>& base,
+std::optional<Check> blame(CheckKind kind, const std::optional<Failure>& base,
                            const std::optional<Failure>& patch) {
-    std::optional<Check> check = check_of_failures(name, base, patch);
+    std::optional<Check> check = check_of_failures(kind, base, patch);
     if (!base && patch && patch->status == Status::out_of_memory) {
         check->status = CheckStatus::failed;
         check->figures["out_of_memory"] = true;
@@ -115,13 +115,13 @@ private:
     void judge() {
         const auto& [base, patch] = outputs_;
         const std::optional<Check> no_logits =
-            blame("logits", failure_of(base.logits), failure_of(patch.logits));
+            blame(CheckKind::logits, failure_of(base.logits), failure_of(patch.logits));
         logits_ = no_logits ? *no_logits : compare_logits(*base.logits, *patch.logits, inputs_, tolerance_);
         if (!options_.wants(CheckKind::tokens)) {
             return;
         }
         if (const std::optional<Check> no_tokens =
-                blame("tokens", failure_of(base.tokens), failure_of(patch.tokens))) {
+                blame(CheckKind::tokens, failure_of(base.tokens), failure_of(patch.tokens))) {
             tokens_ = *no_tokens;
             return;
         }
@@ -133,7 +133,7 @@ private:
     [[nodiscard]] Check judge_tokens(const Generations& base, const Generations& patch) const {
         const Referee judge = logits_.status == CheckStatus::passed ? referee() : Referee{};
         const TokenComparison compared = compare_tokens(inputs_.prompts, base, patch, judge);
-        return check_of_tokens("tokens", inputs_.prompts, base, patch, compared);
+        return check_of_tokens(CheckKind::tokens, inputs_.prompts, base, patch, compared);
     }
 
     void excuse_tokens_if_unrepeatable(const Outcome<Generations>& again) {
@@ -198,8 +198,8 @@ private:
     /// That is no wrong output. If it happens in the cells too, they say whose fault it is.
     std::vector<Check> not_loaded(Side side, const Failure& failure) {
         const std::string why = fmt::format("the {} did not load: {}", name_of(side), failure.message);
-        tokens_ = {.name = "tokens", .summary = why};
-        logits_ = {.name = "logits", .summary = why};
+        tokens_ = {.kind = CheckKind::tokens, .summary = why};
+        logits_ = {.kind = CheckKind::logits, .summary = why};
         exits_ = {};
         return results();
     }
@@ -218,7 +218,7 @@ private:
                 exits_ = {}; // it did not get as far as its exit, and another check says so
             }
         }
-        if (const std::optional<Check> exit = check_of_failures("exit", exits_.base, exits_.patch)) {
+        if (const std::optional<Check> exit = check_of_failures(CheckKind::exit, exits_.base, exits_.patch)) {
             checks.push_back(*exit);
         }
         return checks;

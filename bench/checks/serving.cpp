@@ -30,12 +30,12 @@ public:
           options_(options),
           start_server_(start_server),
           scenario_(*server_scenario(pairing.load.settings)),
-          depth_(static_cast<int>(find<std::int64_t>(pairing.load.settings, "depth").value_or(0))) {}
+          depth_(static_cast<int>(find(pairing.load.settings, setting::depth).value_or(0))) {}
 
     Check run() && {
         Both<Outcome<Served>> served{serve(Side::base, scenario_), serve(Side::patch, scenario_)};
         std::optional<Check> check =
-            check_of_failures("server", failure_of(served.base), failure_of(served.patch));
+            check_of_failures(CheckKind::server, failure_of(served.base), failure_of(served.patch));
         if (!check) {
             check = judge(*served.base, *served.patch);
         }
@@ -100,7 +100,7 @@ private:
 
     Check judge(const Served& base, const Served& patch) {
         const TokenComparison compared = compare(base, patch);
-        Check check = check_of_tokens("server", prompts_, base.tokens, patch.tokens, compared);
+        Check check = check_of_tokens(CheckKind::server, prompts_, base.tokens, patch.tokens, compared);
         check.figures["slots"] = std::int64_t{scenario_.slots};
         check.figures["speculation"] = scenario_.speculation;
         if (compared.departure) {

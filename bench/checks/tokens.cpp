@@ -114,10 +114,10 @@ TokenComparison compare_tokens(std::span<const Tokens> prompts, const Generation
     return result;
 }
 
-Check check_of_tokens(const std::string& name, std::span<const Tokens> prompts, const Generations& base,
+Check check_of_tokens(CheckKind kind, std::span<const Tokens> prompts, const Generations& base,
                       const Generations& patch, const TokenComparison& compared) {
     const std::int64_t length = std::ssize(base.back());
-    Check check{.name = name,
+    Check check{.kind = kind,
                 .status = compared.departure ? CheckStatus::failed : CheckStatus::passed,
                 .figures = {{"prompts", std::ssize(base)},
                             {"tokens", length},

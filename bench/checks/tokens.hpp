@@ -46,7 +46,7 @@ TokenComparison compare_tokens(std::span<const Tokens> prompts, const Generation
                                const Generations& candidate, const Referee& referee);
 
 /// Passed or failed, with both sums and how far it looked.
-Check check_of_tokens(const std::string& name, std::span<const Tokens> prompts, const Generations& base,
+Check check_of_tokens(CheckKind kind, std::span<const Tokens> prompts, const Generations& base,
                       const Generations& patch, const TokenComparison& compared);
 
 } // namespace fuselab::bench

@@ -7,8 +7,8 @@ constexpr double experts_factor = 1.5; // a swapped expert lingers in the cache
 constexpr double coarse_cache_factor =
     3; // a value that rounds the other way moves by a sixteenth of its range
 
-bool is_coarse(const Settings& settings, const char* key) {
-    const std::string type = find<std::string>(settings, key).value_or("f16");
+bool is_coarse(const Settings& settings, const Key<std::string>& key) {
+    const std::string type = find(settings, key).value_or("f16");
     return type != "f32" && type != "f16" && type != "bf16" && type != "q8_0";
 }
 
@@ -23,8 +23,8 @@ Tolerance usual_tolerance(const Pairing& pairing, const Properties& loaded) {
     if (pairing.arms.base->family != pairing.arms.patch->family) {
         tolerance = tolerance.times(two_engines_factor);
     }
-    if (is_coarse(pairing.load.settings, "cache_type_k") ||
-        is_coarse(pairing.load.settings, "cache_type_v")) {
+    if (is_coarse(pairing.load.settings, setting::cache_type_k) ||
+        is_coarse(pairing.load.settings, setting::cache_type_v)) {
         tolerance = tolerance.times(coarse_cache_factor);
     }
     if (find<std::int64_t>(loaded, "experts") > 0) {

@@ -1,11 +1,11 @@
 // fuselab calibrate: an arm against itself, which shows this machine's noise.
-#include "bench/cli/comparison.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
 #include "bench/measure/stats/noise.hpp"
 #include "bench/report/conditions.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"
+#include "bench/run/comparison.hpp"
 #include "bench/system/interrupt.hpp"
 
 #include <fmt/core.h>
@@ -115,7 +115,7 @@ int calibrate(const std::string& arm, Invocation invocation) {
         }
         last_seconds = run.seconds;
     };
-    const Run run = carry_out(request_of(invocation.settings), invocation, note_round);
+    const Run run = run_comparison(request_of(invocation.settings), invocation.context(), note_round);
     const int status = print_findings(run, paces, invocation);
     throw_if_interrupted();
     return status;

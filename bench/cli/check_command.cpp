@@ -1,7 +1,6 @@
 // fuselab check: a run with nothing but its correctness checks. It takes run's options, and so its profiles.
-#include "bench/cli/comparison.hpp"
-#include "bench/cli/profile_files.hpp"
 #include "bench/cli/subcommands.hpp"
+#include "bench/run/comparison.hpp"
 
 #include <memory>
 
@@ -15,7 +14,7 @@ Subcommand check_command() {
         }
         request->timing.skipped = true;
         request->census.skipped = request->census.skipped || request->census.expectations.empty();
-        return run_and_print(*request, invocation);
+        return invocation.print_outcome(run_comparison(completed(*request), invocation.context()));
     };
     return {.name = "check",
             .summary = "Check that a patch's output is still right, without timing it",

@@ -1,9 +1,9 @@
 #include "bench/cli/completion.hpp"
 
 #include "bench/arms/arm_text.hpp"
+#include "bench/arms/engine_names.hpp"
 #include "bench/checks/options.hpp"
-#include "bench/cli/engine_names.hpp"
-#include "bench/cli/profile_files.hpp"
+#include "bench/config/profile_files.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/verdict.hpp"
 #include "bench/trace/collector.hpp"
@@ -16,7 +16,7 @@ namespace {
 using Candidates = std::vector<std::string>;
 
 template <NamedEnum Enum>
-Candidates names_in() {
+Candidates words_of() {
     const auto names = names_of(Enum{});
     return {names.begin(), names.end()};
 }
@@ -36,10 +36,10 @@ Candidates fusion_candidates(const std::string& typed) {
 }
 
 Candidates arm_candidates(const std::string& typed) {
-    if (!typed.starts_with("engine:")) {
+    if (detail_of(typed, ArmKind::engine) == std::nullopt || typed.find(':') == std::string::npos) {
         Candidates kinds;
-        for (const std::string_view kind : names_of(ArmKind{})) {
-            kinds.push_back(std::string(kind) + (kind == "engine" || kind == "worktree" ? "" : ":"));
+        for (const ArmKindDefinition& kind : arm_kinds) {
+            kinds.push_back(std::string(kind.name) + (kind.stands_alone ? "" : ":"));
         }
         return kinds;
     }
@@ -55,15 +55,15 @@ Candidates value_candidates(const std::string& kind, const std::string& typed) {
         return fusion_candidates(typed);
     }
     if (kind == "CHECKS") {
-        Candidates checks = names_in<CheckKind>();
+        Candidates checks = check_names();
         checks.emplace_back("none");
         return next_in_list(checks, typed, ",");
     }
     if (kind == "VERDICT") {
-        return names_in<Verdict>();
+        return words_of<Verdict>();
     }
     if (kind == "SOURCE") {
-        return names_in<CensusSource>();
+        return words_of<CensusSource>();
     }
     if (kind == "PROFILE") {
         return shipped_profiles();

@@ -1,11 +1,11 @@
 // fuselab explain: what the embedded engine's passes do to a model, and what it then launches, reads and
 // holds.
+#include "bench/arms/engine_names.hpp"
 #include "bench/arms/workers/engine/load_request.hpp"
-#include "bench/cli/engine_names.hpp"
-#include "bench/cli/explain_output.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/config/settings.hpp"
+#include "bench/config/setting_values.hpp"
 #include "bench/config/values.hpp"
+#include "bench/report/engine/explanation.hpp"
 #include "bench/system/files.hpp"
 #include "engine/explain/graphviz.hpp"
 
@@ -19,11 +19,6 @@ namespace fuselab::bench {
 namespace {
 
 constexpr int most_tokens = 1 << 24;
-
-/// Those of a run's settings that change the engine's plan.
-constexpr std::array planning_keys = {"logical_devices", "devices", "split_mode", "tensor_split",
-                                      "memory_cap",      "batch",   "ubatch",     "cache_type_k",
-                                      "cache_type_v",    "depth"};
 
 struct Question {
     std::string model = "synth:small:q4_0";
@@ -46,7 +41,7 @@ std::int64_t layer_to_show(const Question& question, std::int64_t layers) {
 }
 
 int explain(Question question, const Invocation& invocation) {
-    const int depth = question.load.value("depth", 0);
+    const int depth = question.load.value(setting::depth.key, 0);
     question.load["context"] = question.context.value_or(depth + std::max(question.prompt, 512));
     const LoadRequest load = read_load_request(question.load, question.switches);
     const engine::Batch batch{.tokens =
@@ -83,13 +78,6 @@ int explain(Question question, const Invocation& invocation) {
     return 0;
 }
 
-Option option_for(const SettingDefinition& setting, nlohmann::json& load) {
-    const auto apply = [&](const std::string& text) {
-        std::visit([&](const auto& value) { load[setting.key] = value; }, setting.parse_one(text));
-    };
-    return {setting.flag, setting.value_name, setting.help, apply, Arity::one, setting.aliases};
-}
-
 Options options_for(Question& question) {
     // clang-format off
     Options options = {
@@ -107,9 +95,13 @@ Options options_for(Question& question) {
          into(question.layer, 0)},
     };
     // clang-format on
-    for (const SettingDefinition& setting : setting_definitions()) {
-        if (std::ranges::count(planning_keys, setting.key) > 0) {
-            options.push_back(option_for(setting, question.load));
+    for (const AnySetting& setting : setting::all) {
+        const auto apply = [&](const std::string& text) {
+            std::visit([&](const auto& value) { question.load[setting.key] = value; },
+                       parse_value(setting, text));
+        };
+        if (setting.shapes_plan) {
+            options.push_back(option_of(setting, apply, Arity::one));
         }
     }
     return options;

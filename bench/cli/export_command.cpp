@@ -1,7 +1,7 @@
 // fuselab export: stored runs for a spreadsheet, a script or a leaderboard.
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/config/settings.hpp"
+#include "bench/config/setting_values.hpp"
 #include "bench/config/values.hpp"
 #include "bench/report/export/csv.hpp"
 #include "bench/report/export/localmaxxing.hpp"

@@ -1,5 +1,5 @@
 // fuselab model make | list: the synthetic models.
-#include "bench/cli/engine_names.hpp"
+#include "bench/arms/engine_names.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
 #include "engine/base/spelling.hpp"

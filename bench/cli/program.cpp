@@ -1,8 +1,9 @@
 #include "bench/cli/program.hpp"
 
 #include "bench/cli/completion.hpp"
-#include "bench/cli/profile_files.hpp"
+#include "bench/config/profile_files.hpp"
 #include "bench/config/values.hpp"
+#include "bench/core/run.hpp"
 #include "bench/system/interrupt.hpp"
 #include "engine/base/strings.hpp"
 
@@ -200,10 +201,6 @@ int fail(std::string_view message, int status) {
 }
 
 } // namespace
-
-std::string_view version() {
-    return FUSELAB_VERSION;
-}
 
 int run_program(std::vector<Subcommand> subcommands, const std::vector<std::string>& arguments) {
     try {

@@ -9,8 +9,6 @@
 
 namespace fuselab::bench {
 
-std::string_view version();
-
 /// `arguments` are without the program's name.
 int run_program(std::vector<Subcommand> subcommands, const std::vector<std::string>& arguments);
 

@@ -1,10 +1,9 @@
 // fuselab run: one comparison, from arms to verdict.
-#include "bench/cli/comparison.hpp"
-#include "bench/cli/dry_run.hpp"
-#include "bench/cli/profile_files.hpp"
-#include "bench/cli/resume.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
+#include "bench/run/comparison.hpp"
+#include "bench/run/dry_run.hpp"
+#include "bench/run/resume.hpp"
 
 #include <memory>
 
@@ -37,11 +36,13 @@ int run_sweep(const RunFlags& flags, const Invocation& invocation) {
                     "fuselab show lists the cells of a stored one");
     }
     if (flags.is_dry) {
-        print_dry_run(completed(flags.request), invocation);
+        invocation.print(dry_run(completed(flags.request), invocation.database()));
         return 0;
     }
-    const std::optional<Run> resumed = flags.resumed ? resume(*flags.resumed, invocation) : std::nullopt;
-    return resumed ? print_outcome(*resumed, invocation) : run_and_print(flags.request, invocation);
+    const std::optional<Run> resumed =
+        flags.resumed ? resume(*flags.resumed, invocation.context()) : std::nullopt;
+    return invocation.print_outcome(resumed ? *resumed
+                                            : run_comparison(completed(flags.request), invocation.context()));
 }
 
 } // namespace

@@ -1,5 +1,4 @@
 // fuselab show: a stored run again, from the database alone.
-#include "bench/cli/comparison.hpp"
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
@@ -14,8 +13,7 @@ int show(const Invocation& invocation, bool in_full) {
     if (!invocation.operands.empty()) {
         id = parse_integer(invocation.operands.front(), 1);
     }
-    return print_run(existing_store(invocation).load(id), invocation,
-                     in_full ? Detail::full : Detail::screen);
+    return invocation.print_run(existing_store(invocation).load(id), in_full ? Detail::full : Detail::screen);
 }
 
 } // namespace

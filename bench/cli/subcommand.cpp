@@ -1,13 +1,13 @@
 #include "bench/cli/subcommand.hpp"
 
 #include "bench/system/command.hpp"
-#include "bench/system/descriptor.hpp"
 #include "bench/system/folders.hpp"
+#include "bench/system/interrupt.hpp"
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>
 
-#include <cstdio>
+#include <algorithm>
 
 namespace fuselab::bench {
 namespace {
@@ -40,14 +40,18 @@ void Invocation::print(const Document& document, const nlohmann::ordered_json& j
     write_output(text);
 }
 
-void write_output(std::string_view text) {
-    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-        throw errno_error("cannot write the result");
-    }
+int Invocation::print_run(const Run& run, Detail detail) const {
+    print(run_document(run, format == Format::markdown ? Detail::full : detail), run_json(run));
+    return exit_status(verdict_of(run));
 }
 
-void warn(const std::string& message) {
-    std::fprintf(stderr, "warning: %s\n", printable(message).c_str());
+int Invocation::print_outcome(const Run& run) const {
+    if (isatty(STDOUT_FILENO) == 0) { // on a terminal the report shows them, on the same screen
+        std::ranges::for_each(run.warnings, warn);
+    }
+    const int status = print_run(run);
+    throw_if_interrupted();
+    return status;
 }
 
 } // namespace fuselab::bench

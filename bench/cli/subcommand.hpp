@@ -4,9 +4,11 @@
 
 #include "bench/config/option.hpp"
 #include "bench/core/names.hpp"
-#include "bench/report/document.hpp"
-
-#include <nlohmann/json_fwd.hpp>
+#include "bench/report/json_values.hpp"
+#include "bench/report/run_report.hpp"
+#include "bench/run/comparison.hpp"
+#include "bench/run/progress.hpp"
+#include "bench/system/descriptor.hpp"
 
 #include <array>
 #include <filesystem>
@@ -31,15 +33,15 @@ struct Invocation {
     std::string chosen_database;
 
     [[nodiscard]] std::filesystem::path database() const;
+    [[nodiscard]] RunContext context() const { return {command_line, settings, database()}; }
     /// To standard output, in the chosen format.
     void print(const Document& document, const nlohmann::ordered_json& json) const;
+    void print(const Answer& answer) const { print(answer.document, answer.json); }
+    /// Gives the exit status for the run's verdict. Markdown always has the full detail.
+    [[nodiscard]] int print_run(const Run& run, Detail detail = Detail::screen) const;
+    /// The same for a run that has just ended, with its warnings. Throws Interrupted if that is how it ended.
+    [[nodiscard]] int print_outcome(const Run& run) const;
 };
-
-/// To standard output, as it is. Throws when it cannot be written, as on a full disk.
-void write_output(std::string_view text);
-
-/// A line on standard error.
-void warn(const std::string& message);
 
 struct Operands {
     std::string name; // "FILE"; empty when there are none
@@ -48,6 +50,13 @@ struct Operands {
     std::size_t most = 0;
     bool is_profile = false; // the one operand is a TOML file of options
 };
+
+inline Operands profile_operand() {
+    return {.name = "PROFILE",
+            .help = "A TOML file of these options, or the name of a shipped one, such as ablation; flags win",
+            .most = 1,
+            .is_profile = true};
+}
 
 struct Subcommand {
     std::string name;

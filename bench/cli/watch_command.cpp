@@ -1,9 +1,9 @@
 // fuselab watch OWNER/REPO: measures each new head of its pull requests, and reports on them there.
-#include "bench/cli/head_runner.hpp"
-#include "bench/cli/progress.hpp"
+#include "bench/automation/github/head_runner.hpp"
+#include "bench/automation/github/visits.hpp"
 #include "bench/cli/subcommands.hpp"
-#include "bench/cli/visits.hpp"
 #include "bench/config/values.hpp"
+#include "bench/run/progress.hpp"
 #include "bench/system/files.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/interrupt.hpp"
@@ -116,7 +116,7 @@ int watch(const WatchRequest& request, const Invocation& invocation) {
     Confinement confinement = request.confinement;
     confinement.secrets = {expand_home(request.token_file), invocation.database(),
                            environment_value("HOME").value_or("")};
-    const HeadRunner runner(request.runs, invocation, confinement, folder, folder / "mirror.git");
+    const HeadRunner runner(request.runs, invocation.context(), confinement, folder, folder / "mirror.git");
 
     const std::string git_url = request.git_url.empty() ? project.clone_url() : request.git_url;
     const github::Mirror mirror(folder / "mirror.git", git_url,
@@ -127,7 +127,9 @@ int watch(const WatchRequest& request, const Invocation& invocation) {
     github::Watcher watcher(project, mirror, store, settings,
                             [&](const github::Job& job) { return runner.measure(job); });
     if (request.once || settings.dry_run) {
-        return visit_once(watcher, wanted_pulls(project, request), invocation);
+        const Visits visits = visit_once(watcher, wanted_pulls(project, request));
+        invocation.print(visits.answer);
+        return visits.has_failed ? exit_status(Verdict::not_measured) : 0;
     }
     keep_watching(watcher, [&] { return wanted_pulls(project, request); }, request.interval_seconds);
 }

@@ -1,6 +1,6 @@
 #include "bench/config/exclusion.hpp"
 
-#include "bench/config/settings.hpp"
+#include "bench/config/setting_values.hpp"
 #include "bench/config/values.hpp"
 #include "engine/base/strings.hpp"
 
@@ -12,12 +12,12 @@
 namespace fuselab::bench {
 namespace {
 
-const SettingDefinition* setting_called(const std::string& typed) {
+const AnySetting* setting_called(const std::string& typed) {
     std::string flag = lower_case(typed);
     std::ranges::replace(flag, '_', '-');
-    for (const SettingDefinition& setting : setting_definitions()) {
-        const auto is_alias = [&](const std::string& alias) {
-            return alias.substr(alias.find_first_not_of('-')) == flag;
+    for (const AnySetting& setting : setting::all) {
+        const auto is_alias = [&](std::string_view alias) {
+            return !alias.empty() && alias.substr(alias.find_first_not_of('-')) == flag;
         };
         if (flag == setting.flag || std::ranges::any_of(setting.aliases, is_alias)) {
             return &setting;
@@ -33,10 +33,10 @@ Clause parse_clause(const std::string& text) {
                     "write it as in test=pp*,depth=8192");
     }
     Clause clause{split_list(text.substr(0, equals)).front(), split_list(text.substr(equals + 1)).front()};
-    if (const SettingDefinition* setting = setting_called(clause.key)) {
+    if (const AnySetting* setting = setting_called(clause.key)) {
         clause.key = setting->key;
         if (clause.pattern.find_first_of("*?[") == std::string::npos) {
-            clause.pattern = to_text(setting->parse_one(clause.pattern)); // so that "fa=0" meets "off"
+            clause.pattern = to_text(parse_value(*setting, clause.pattern)); // so that "fa=0" meets "off"
         }
     } else if (const std::string key = lower_case(clause.key); key == "model" || key == "test") {
         clause.key = key;
@@ -69,7 +69,7 @@ Exclusion parse_exclusion(const std::string& text) {
 void require_known_keys(const Exclusion& exclusion, std::vector<std::string> own_keys) {
     std::vector<std::string> known = std::move(own_keys);
     known.insert(known.end(), {"model", "test"});
-    std::ranges::transform(setting_definitions(), std::back_inserter(known), &SettingDefinition::key);
+    std::ranges::transform(setting::all, std::back_inserter(known), &AnySetting::key);
     for (const Clause& clause : exclusion) {
         if (std::ranges::count(known, clause.key) == 0) {
             throw unknown_name("key to exclude by", clause.key, known);

@@ -1,6 +1,6 @@
 #include "bench/config/matrix.hpp"
 
-#include "bench/config/settings.hpp"
+#include "bench/config/setting_values.hpp"
 #include "bench/core/limits.hpp"
 #include "engine/base/error.hpp"
 
@@ -43,7 +43,7 @@ std::vector<Test> tests_of(const Matrix& matrix) {
 
 /// llama-server writes a split as 5,5. Here, as in llama-bench, that would be two runs with no split at all.
 void refuse_comma_split(const Matrix& matrix) {
-    const auto sweep = matrix.sweeps.find("tensor_split");
+    const auto sweep = matrix.sweeps.find(setting::tensor_split.key);
     if (sweep == matrix.sweeps.end() || sweep->second.size() < 2) {
         return;
     }
@@ -71,10 +71,10 @@ std::vector<Settings> crossed(const std::vector<Settings>& choices, const std::s
 }
 
 bool split_misfits_devices(const Settings& settings) {
-    const auto devices = find<std::string>(settings, "devices");
-    const auto split = find<std::string>(settings, "tensor_split");
+    const auto devices = find(settings, setting::devices);
+    const auto split = find(settings, setting::tensor_split);
     const bool is_shown_as_several =
-        settings.contains("logical_devices") && devices && devices->find('/') == std::string::npos;
+        has(settings, setting::logical_devices) && devices && devices->find('/') == std::string::npos;
     return devices && split && !is_shown_as_several &&
            std::ranges::count(*devices, '/') != std::ranges::count(*split, '/');
 }
@@ -83,11 +83,11 @@ std::vector<Settings> settings_of(const Matrix& matrix) {
     refuse_comma_split(matrix);
     std::vector<Settings> choices(1);
     auto unplaced = matrix.sweeps;
-    for (const SettingDefinition& setting : setting_definitions()) {
+    for (const AnySetting& setting : setting::all) {
         if (const auto sweep = unplaced.extract(setting.key)) {
             choices = crossed(choices, setting.key, sweep.mapped());
-        } else if (setting.pinned) {
-            choices = crossed(choices, setting.key, {&*setting.pinned, 1});
+        } else if (const std::optional<Value> pinned = pinned_value(setting)) {
+            choices = crossed(choices, setting.key, {&*pinned, 1});
         }
     }
     for (const auto& [key, values] : unplaced) {

@@ -1,5 +1,5 @@
 #include "bench/config/matrix.hpp"
-#include "bench/config/settings.hpp"
+#include "bench/config/setting_values.hpp"
 #include "bench/config/values.hpp"
 #include "engine/base/error.hpp"
 
@@ -51,7 +51,7 @@ Apply add_free_setting(Matrix& matrix) {
         }
         const std::string key = text.substr(0, equals);
         if (key == "op" || key == "model" || key == "context" || key == "protocol" ||
-            std::ranges::count(setting_definitions(), key, &SettingDefinition::key) > 0) {
+            setting::with_key(key) != nullptr) {
             throw Error(ErrorKind::bad_input, fmt::format("fuselab sets '{}' itself", key),
                         "see --help for its flag");
         }
@@ -59,18 +59,6 @@ Apply add_free_setting(Matrix& matrix) {
         std::ranges::transform(split_list(text.substr(equals + 1)), std::back_inserter(values),
                                parse_free_value);
     };
-}
-
-Option option_of(const SettingDefinition& setting, Matrix& matrix) {
-    return {.name = setting.flag,
-            .value_name = setting.value_name,
-            .help = setting.pinned ? fmt::format("{} [{}]", setting.help, to_text(*setting.pinned))
-                                   : setting.help,
-            .apply = for_each_part([&](const std::string& text) {
-                add_values(matrix.sweeps[setting.key], setting.parse(text));
-            }),
-            .arity = Arity::many,
-            .aliases = setting.aliases};
 }
 
 /// Its keys are judged last, since one may be that of a later `--set`.
@@ -108,8 +96,11 @@ Options matrix_options(Matrix& matrix) {
          add_combined(matrix.combined), Arity::many, {"-pg"}},
     };
     // clang-format on
-    for (const SettingDefinition& setting : setting_definitions()) {
-        options.push_back(option_of(setting, matrix));
+    for (const AnySetting& setting : setting::all) {
+        const auto add = [&](const std::string& text) {
+            add_values(matrix.sweeps[setting.key], parse_values(setting, text));
+        };
+        options.push_back(option_of(setting, for_each_part(add), Arity::many));
     }
     options.push_back(
         {"set", "KEY=VALUE", "A setting that only the arms know", add_free_setting(matrix), Arity::additive});

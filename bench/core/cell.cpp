@@ -23,7 +23,7 @@ std::string Test::unit() const {
 }
 
 int Cell::depth() const {
-    return static_cast<int>(find<std::int64_t>(settings, "depth").value_or(0));
+    return static_cast<int>(find(settings, setting::depth).value_or(0));
 }
 
 Status Cell::status() const {

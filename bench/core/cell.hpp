@@ -5,7 +5,7 @@
 #include "bench/core/census.hpp"
 #include "bench/core/failure.hpp"
 #include "bench/core/plan.hpp"
-#include "bench/core/properties.hpp"
+#include "bench/core/settings.hpp"
 #include "bench/core/side.hpp"
 #include "bench/core/verdict.hpp"
 
@@ -43,7 +43,7 @@ struct Cell {
     Settings settings;
     bool is_control = false; // its model is one that the patch should leave alone
 
-    Both<Properties> loaded;                // each arm's reply to `load`: "devices", "gpu", "weight_bytes"
+    Both<Properties> loaded;                // each arm's reply to `load`; see namespace `reported`
     std::optional<ScheduleChoice> schedule; // once both arms have tried it
     Both<std::optional<Failure>> failures;
     std::optional<Both<Census>> census;

@@ -11,6 +11,30 @@
 
 namespace fuselab::bench {
 
+enum class CheckKind { tokens, logits, ops, server, exit };
+
+struct CheckDefinition {
+    enum class Runs { by_default, on_request, with_others };
+
+    CheckKind kind;
+    std::string_view name;
+    Runs runs;
+    std::string_view tool; // the program that it needs of a llama.cpp build, beside its worker
+};
+
+/// In the order of CheckKind.
+inline constexpr auto check_kinds = std::to_array<CheckDefinition>({
+    {CheckKind::tokens, "tokens", CheckDefinition::Runs::by_default},
+    {CheckKind::logits, "logits", CheckDefinition::Runs::by_default},
+    {CheckKind::ops, "ops", CheckDefinition::Runs::on_request, "test-backend-ops"},
+    {CheckKind::server, "server", CheckDefinition::Runs::on_request, "llama-server"},
+    {CheckKind::exit, "exit", CheckDefinition::Runs::with_others},
+});
+
+constexpr auto names_of(CheckKind) {
+    return names_in(check_kinds);
+}
+
 enum class CheckStatus { passed, failed, preexisting, flaky, not_run };
 
 constexpr std::array<std::string_view, 5> names_of(CheckStatus) {
@@ -18,8 +42,8 @@ constexpr std::array<std::string_view, 5> names_of(CheckStatus) {
 }
 
 struct Check {
-    std::string name; // "tokens", "logits"
-    int cell = 0;     // Cell::id
+    CheckKind kind = CheckKind::tokens;
+    int cell = 0; // Cell::id
     CheckStatus status = CheckStatus::not_run;
     std::optional<std::int64_t> first_difference; // a position, counted from 0
     std::string summary;                          // one line for people
@@ -31,7 +55,7 @@ struct Check {
 /// Whether it showed anything about the patch.
 inline bool is_telling(const Check& check) {
     return check.status == CheckStatus::passed || check.status == CheckStatus::failed ||
-           (check.name == "ops" && find<std::int64_t>(check.figures, "cases") > 0);
+           (check.kind == CheckKind::ops && find<std::int64_t>(check.figures, "cases") > 0);
 }
 
 } // namespace fuselab::bench

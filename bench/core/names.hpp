@@ -5,6 +5,7 @@
 #include "engine/base/spelling.hpp"
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,14 @@ namespace fuselab::bench {
 
 template <class Enum>
 concept NamedEnum = requires(Enum value) { names_of(value); };
+
+/// For an enum whose words stand in a table of definitions.
+template <class Definition, std::size_t count>
+constexpr std::array<std::string_view, count> names_in(const std::array<Definition, count>& table) {
+    std::array<std::string_view, count> names;
+    std::ranges::transform(table, names.begin(), &Definition::name);
+    return names;
+}
 
 template <NamedEnum Enum>
 constexpr std::string_view name_of(Enum value) {

@@ -23,6 +23,22 @@ std::optional<T> find(const Properties& properties, std::string_view key) {
     return std::get<T>(found->second);
 }
 
+/// The name of a property whose values are T.
+template <class T>
+struct Key {
+    const char* key;
+};
+
+template <class T>
+std::optional<T> find(const Properties& properties, const Key<T>& named) {
+    return find<T>(properties, named.key);
+}
+
+template <class T>
+bool has(const Properties& properties, const Key<T>& named) {
+    return properties.contains(named.key);
+}
+
 /// As people read it: "on", "512", "0.25", "f16".
 std::string to_text(const Value& value);
 

@@ -35,6 +35,10 @@ Verdict speed_verdict(const Run& run) {
 
 } // namespace
 
+std::string_view version() {
+    return FUSELAB_VERSION;
+}
+
 void Run::add_warning(const std::string& warning) {
     if (std::ranges::count(warnings, warning) == 0) {
         warnings.push_back(warning);

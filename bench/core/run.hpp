@@ -12,11 +12,14 @@
 
 namespace fuselab::bench {
 
+/// Of this program.
+std::string_view version();
+
 /// What it takes to go on with a run, later or on another machine.
 struct Provenance {
     std::vector<std::string> settings;                // "name=value" for each option, a profile's too
     std::string folder;                               // where its relative paths start
-    std::map<std::string, std::string> premises;      // a mark of each model and inherited variable
+    std::map<std::string, std::string> inputs;        // a mark of each model and inherited variable
     std::map<std::string, std::string> files_by_host; // "host:path" to SHA-256, when it sends out jobs
 
     bool operator==(const Provenance&) const = default;
@@ -40,6 +43,7 @@ struct Run {
     std::vector<Check> checks;
     std::vector<ExpectationResult> expectations;
     std::vector<std::string> warnings;
+    std::size_t closing_warnings = 0; // the last so many judge the run as it ended, and go when it is resumed
 
     [[nodiscard]] const Arm& arm(const Cell& cell, Side side) const { return arms.at(cell.arms[side]); }
     /// Unless it is there already.

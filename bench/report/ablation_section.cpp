@@ -1,3 +1,4 @@
+#include "bench/core/arm_text.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 
@@ -16,14 +17,13 @@ struct Trial {
 /// The patch always has the fusion and the base lacks it, so a positive change is the fusion's worth either
 /// way.
 std::optional<Trial> trial_of(const Run& run, const Cell& cell) {
-    constexpr std::string_view alone = "engine:";
-    constexpr std::string_view without = "engine:all,-";
-    const std::string& base = run.arm(cell, Side::base).text;
-    const std::string& patch = run.arm(cell, Side::patch).text;
-    if (base == "engine:none" && patch.starts_with(alone)) {
-        return Trial{patch.substr(alone.size()), "added to none"};
+    constexpr std::string_view without = "all,-";
+    const std::string base = detail_of(run.arm(cell, Side::base).text, ArmKind::engine).value_or("");
+    const std::string patch = detail_of(run.arm(cell, Side::patch).text, ArmKind::engine).value_or("");
+    if (base == "none" && !patch.empty()) {
+        return Trial{patch, "added to none"};
     }
-    if (patch == "engine:all" && base.starts_with(without)) {
+    if (patch == "all" && base.starts_with(without)) {
         return Trial{base.substr(without.size()), "removed from all"};
     }
     return std::nullopt;

@@ -35,7 +35,7 @@ std::string place_of(const Run& run, const Cell& cell) {
     if (names_cpu(place) && run.machine.contains("cpu")) {
         hardware = run.machine.at("cpu");
     }
-    if (const auto logical = find<std::int64_t>(cell.settings, "logical_devices")) {
+    if (const auto logical = find(cell.settings, setting::logical_devices)) {
         hardware += fmt::format("{}shown as {} logical devices", hardware.empty() ? "" : ", ", *logical);
     }
     return place.empty() || hardware.empty() ? place + hardware : fmt::format("{} ({})", place, hardware);
@@ -47,9 +47,10 @@ std::string shared_settings(const Run& run, Detail detail) {
     const Cell& cell = run.cells.front();
     std::vector<std::string> keys;
     for (const auto& [key, value] : cell.settings) {
-        const bool is_notable = key == "tensor_split" || (key == "depth" && cell.depth() > 0) ||
-                                (key == "threads" && names_cpu(devices_of(cell)));
-        if (std::ranges::count(swept, key) == 0 && key != "devices" &&
+        const bool is_notable = key == setting::tensor_split.key ||
+                                (key == setting::depth.key && cell.depth() > 0) ||
+                                (key == setting::threads.key && names_cpu(devices_of(cell)));
+        if (std::ranges::count(swept, key) == 0 && key != setting::devices.key &&
             (is_notable || detail == Detail::full)) {
             keys.push_back(key);
         }

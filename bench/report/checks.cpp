@@ -29,16 +29,17 @@ bool share_checks(const Cell& one, const Cell& other) {
 }
 
 bool is_served(const Cell& cell) {
-    return cell.settings.contains("server_slots");
+    return has(cell.settings, setting::server_slots);
 }
 
-/// `name` when no check of that name told anything, or with the cells that it left out.
-void add_if_unchecked(std::vector<std::string>& gaps, const Run& run, const std::string& name) {
+/// The name of the kind when no such check told anything, or with the cells that it left out.
+void add_if_unchecked(std::vector<std::string>& gaps, const Run& run, CheckKind kind) {
+    const std::string name(name_of(kind));
     std::vector<int> unchecked;
     int checked = 0;
     for (const Cell& cell : run.cells) {
         const bool is_checked = std::ranges::any_of(run.checks, [&](const Check& check) {
-            return check.name == name && is_telling(check) && share_checks(cell_of(run, check), cell);
+            return check.kind == kind && is_telling(check) && share_checks(cell_of(run, check), cell);
         });
         checked += is_checked ? 1 : 0;
         if (!is_checked && !is_served(cell)) {
@@ -74,7 +75,7 @@ Reach reach_of(const Run& run) {
         reach.generated = std::max(reach.generated, figure("tokens"));
         reach.slots = std::max(reach.slots, figure("slots"));
         reach.speculation = reach.speculation || figure("patch_drafted") > 0;
-        if (check.name == "ops") {
+        if (check.kind == CheckKind::ops) {
             reach.ops_filter = find<std::string>(check.figures, "filter").value_or("");
         }
     }
@@ -90,9 +91,10 @@ Table table_of(const Run& run, Detail detail) {
     std::map<std::pair<CheckStatus, std::string>, std::vector<const Check*>> shared;
     for (const Check& check : run.checks) {
         if (crowded && (check.status == CheckStatus::passed || check.status == CheckStatus::not_run)) {
-            shared[{check.status, check.name}].push_back(&check);
+            shared[{check.status, std::string(name_of(check.kind))}].push_back(&check);
         } else {
-            table.rows.push_back({check.name, several_cells ? fmt::format("cell {}", check.cell) : "",
+            table.rows.push_back({std::string(name_of(check.kind)),
+                                  several_cells ? fmt::format("cell {}", check.cell) : "",
                                   status_text(check.status), check.summary});
         }
     }
@@ -117,8 +119,9 @@ Document checks_section(const Run& run, Detail detail) {
     for (const Check& check : run.checks) {
         const std::string log = find<std::string>(check.figures, "log").value_or("");
         if (check.status == CheckStatus::failed && !log.empty() && shown.insert(log).second) {
-            section.emplace_back(Folded{
-                fmt::format("The end of the patch's output in the check {}", check.name), {Verbatim{log}}});
+            section.emplace_back(
+                Folded{fmt::format("The end of the patch's output in the check {}", name_of(check.kind)),
+                       {Verbatim{log}}});
         }
     }
     return section;
@@ -126,8 +129,8 @@ Document checks_section(const Run& run, Detail detail) {
 
 std::vector<std::string> not_covered(const Run& run) {
     std::vector<std::string> gaps;
-    add_if_unchecked(gaps, run, "tokens");
-    add_if_unchecked(gaps, run, "logits");
+    add_if_unchecked(gaps, run, CheckKind::tokens);
+    add_if_unchecked(gaps, run, CheckKind::logits);
     const Reach reach = reach_of(run);
     if (reach.generated > 0) {
         gaps.push_back(fmt::format("generation past {} tokens", reach.generated));

@@ -1,6 +1,8 @@
 // In JSON what is not known is null.
 #pragma once
 
+#include "bench/report/document.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include <optional>
@@ -10,6 +12,12 @@ namespace fuselab::bench {
 
 /// It keeps its keys in the order written, for those who read it.
 using Json = nlohmann::ordered_json;
+
+/// What a command has found, for people and for programs.
+struct Answer {
+    Document document;
+    Json json;
+};
 
 template <class T>
 Json or_null(const std::optional<T>& maybe) {

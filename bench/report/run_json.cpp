@@ -70,7 +70,7 @@ Json json_of(const Run& run, const Cell& cell) {
               {"test", cell.test.name()},
               {"gpu", or_null(gpu_of(cell))},
               {"devices", or_null(devices_of(cell))},
-              {"tensor_split", or_null(find<std::string>(cell.settings, "tensor_split"))},
+              {"tensor_split", or_null(find(cell.settings, setting::tensor_split))},
               {"settings", json_of(cell.settings)},
               {"status", name_of(cell.status())},
               {"failed_arm", or_null(cell.failed_arm())},
@@ -99,7 +99,7 @@ Json json_of(const Run& run, const Cell& cell) {
 }
 
 Json json_of(const Check& check) {
-    Json json{{"name", check.name},
+    Json json{{"name", name_of(check.kind)},
               {"cell", check.cell},
               {"status", name_of(check.status)},
               {"first_difference", or_null(check.first_difference)},

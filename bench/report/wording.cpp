@@ -32,9 +32,9 @@ std::string tally_word(const Run& run, const Cell& cell) {
     return cell.judgement->below_delta ? fmt::format("{} within {}%", word, run.delta_percent) : word;
 }
 
-std::string reported(const Cell& cell, std::string_view key) {
-    const std::string patch = find<std::string>(cell.loaded.patch, key).value_or("");
-    return patch.empty() ? find<std::string>(cell.loaded.base, key).value_or("") : patch;
+std::string told_by_arms(const Cell& cell, const Key<std::string>& key) {
+    const std::string patch = find(cell.loaded.patch, key).value_or("");
+    return patch.empty() ? find(cell.loaded.base, key).value_or("") : patch;
 }
 
 template <class Projection>
@@ -136,11 +136,11 @@ Heading headline(const Run& run) {
 }
 
 std::string devices_of(const Cell& cell) {
-    return find<std::string>(cell.settings, "devices").value_or(reported(cell, "devices"));
+    return find(cell.settings, setting::devices).value_or(told_by_arms(cell, reported::devices));
 }
 
 std::string gpu_of(const Cell& cell) {
-    return reported(cell, "gpu");
+    return told_by_arms(cell, reported::gpu);
 }
 
 std::string model_text(const Cell& cell) {
@@ -164,7 +164,8 @@ std::string settings_text(const Cell& cell, std::span<const std::string> keys) {
     std::vector<std::string> parts;
     for (const std::string& key : keys) {
         if (const auto found = cell.settings.find(key); found != cell.settings.end()) {
-            parts.push_back(key == "devices" ? to_text(found->second) : key + "=" + to_text(found->second));
+            parts.push_back(key == setting::devices.key ? to_text(found->second)
+                                                        : key + "=" + to_text(found->second));
         }
     }
     return fmt::to_string(fmt::join(parts, " "));

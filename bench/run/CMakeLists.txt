@@ -1,1 +1,5 @@
+fuselab_library(run
+    PUBLIC fuselab::arms fuselab::checks fuselab::config fuselab::fleet fuselab::report
+    PRIVATE fuselab::store)
+
 fuselab_subdirectories()

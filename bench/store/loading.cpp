@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace fuselab::bench {
 namespace {
 
@@ -40,7 +42,8 @@ std::size_t arm_of(const Run& run, Row& row) {
 void read_header(Database& database, Run& run) {
     database.for_each(
         "SELECT started, title, command_line, machine, delta_percent, alpha, timing_asked, finished, "
-        "seconds, warnings, settings, folder, premises, files_by_host FROM runs WHERE id = ?",
+        "seconds, warnings, settings, folder, premises, files_by_host, closing_warnings FROM runs WHERE id = "
+        "?",
         {run.id}, [&](Row& row) {
             run.started = row.text();
             run.title = row.text();
@@ -54,8 +57,9 @@ void read_header(Database& database, Run& run) {
             from_column(row.text(), run.warnings);
             from_column(row.text(), run.origin.settings);
             run.origin.folder = row.text();
-            from_column(row.text(), run.origin.premises);
+            from_column(row.text(), run.origin.inputs);
             from_column(row.text(), run.origin.files_by_host);
+            run.closing_warnings = std::min(static_cast<std::size_t>(row.integer()), run.warnings.size());
         });
 }
 
@@ -190,7 +194,7 @@ void read_findings(Database& database, Run& run) {
              [&](Row& row) {
                  Check& check = run.checks.emplace_back();
                  check.cell = cell_of(run, row).id;
-                 check.name = row.text();
+                 check.kind = named<CheckKind>(row.text(), "check");
                  check.status = named<CheckStatus>(row.text(), "status");
                  check.first_difference = row.maybe_integer();
                  check.summary = row.text();

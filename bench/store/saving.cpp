@@ -21,15 +21,16 @@ std::int64_t insert_run(Database& database, const Run& run) {
                      "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                      {run.started, run.title, to_column(run.command_line), to_column(run.machine),
                       run.delta_percent, run.alpha, run.timing_asked, run.origin.folder,
-                      to_column(run.origin.premises)});
+                      to_column(run.origin.inputs)});
     return *database.integer("SELECT last_insert_rowid()");
 }
 
 void update_run(Database& database, const Run& run) {
     database.execute("UPDATE runs SET finished = ?, seconds = ?, verdict = ?, warnings = ?, settings = ?, "
-                     "files_by_host = ? WHERE id = ?",
+                     "files_by_host = ?, closing_warnings = ? WHERE id = ?",
                      {run.finished, run.seconds, name_of(verdict_of(run)), to_column(run.warnings),
-                      to_column(run.origin.settings), to_column(run.origin.files_by_host), run.id});
+                      to_column(run.origin.settings), to_column(run.origin.files_by_host),
+                      run.closing_warnings, run.id});
 }
 
 void write_arms(Database& database, const Run& run) {
@@ -91,7 +92,7 @@ void write_census(Database& database, std::int64_t run, const Cell& cell) {
 void write_findings(Database& database, const Run& run) {
     for (std::size_t position = 0; const Check& check : run.checks) {
         database.execute("REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                         {run.id, position++, check.cell, check.name, name_of(check.status),
+                         {run.id, position++, check.cell, name_of(check.kind), name_of(check.status),
                           check.first_difference, check.summary, to_column(check.figures)});
     }
     for (std::size_t position = 0; const ExpectationResult& result : run.expectations) {

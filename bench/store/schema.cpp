@@ -185,6 +185,16 @@ CREATE TABLE conditions (
     throttles TEXT,
     foreign_processes TEXT,
     PRIMARY KEY (run, cell, block, position)) WITHOUT ROWID;
+)",
+                                R"(
+-- A run that was cut short or left undecided has its closing warnings from the one that says so on.
+ALTER TABLE runs ADD COLUMN closing_warnings INTEGER NOT NULL DEFAULT 0;
+UPDATE runs SET closing_warnings = json_array_length(warnings) - coalesce(
+    (SELECT min(key) FROM json_each(warnings)
+     WHERE value LIKE 'interrupted;%' OR value LIKE 'the time ran out;%' OR value LIKE '%undecided; allow more%'
+        OR value LIKE '% lost with a job;%'),
+    json_array_length(warnings))
+WHERE json_valid(warnings);
 )"};
 
 /// Throws for a database that this program must not touch.

@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 
 namespace fuselab::bench {
@@ -44,6 +45,12 @@ Error errno_error(const std::string& attempt, ErrorKind kind) {
     std::string reason = std::generic_category().message(errno);
     reason[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(reason[0])));
     return {kind, attempt + ": " + reason};
+}
+
+void write_output(std::string_view text) {
+    if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+        throw errno_error("cannot write the result");
+    }
 }
 
 } // namespace fuselab::bench

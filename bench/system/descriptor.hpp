@@ -39,4 +39,7 @@ Pipe make_pipe();
 /// "<attempt>: <what errno says>".
 Error errno_error(const std::string& attempt, ErrorKind kind = ErrorKind::system);
 
+/// To standard output, as it is. Throws when it cannot be written, as on a full disk.
+void write_output(std::string_view text);
+
 } // namespace fuselab::bench

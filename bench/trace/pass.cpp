@@ -172,17 +172,17 @@ private:
 
 /// CUPTI serves where nothing else is called for, since it leaves a program without CUDA untouched.
 CensusSource source_for(const Properties& settings_or_reply) {
-    const std::string devices = find<std::string>(settings_or_reply, "devices").value_or("");
+    const std::string devices = find(settings_or_reply, reported::devices).value_or("");
     return source_for_devices(devices).value_or(CensusSource::cupti);
 }
 
 /// The devices that the arm says it uses, else those that it was asked to use, else this machine's.
 CensusSource source_for(const Arm& arm, const Load& load, const Properties& reply) {
-    if (reply.contains("devices")) {
+    if (has(reply, reported::devices)) {
         return source_for(reply);
     }
-    return load.settings.contains("devices") ? source_for(load.settings)
-                                             : source_for_machine(arm.environment);
+    return has(load.settings, setting::devices) ? source_for(load.settings)
+                                                : source_for_machine(arm.environment);
 }
 
 } // namespace
@@ -207,7 +207,7 @@ ArmCensus take_census(const Arm& arm, const Load& load, std::span<const Cell> ce
         return for_every_cell(failed(loaded.failure()));
     }
     if (!counts_log) {
-        if (names_cpu(find<std::string>(*loaded, "devices").value_or("")) && !own_counts(watch->session())) {
+        if (names_cpu(find(*loaded, reported::devices).value_or("")) && !own_counts(watch->session())) {
             return for_every_cell({.why_not = "it ran on the CPU, and keeps no counts of its own"});
         }
         // An arm that chooses its own devices has to load before it can tell them.

@@ -12,7 +12,7 @@ from library_headers import headers_needed_by
 
 ROOT = Path(__file__).resolve().parents[2]
 PARTS = ("engine", "bench")  # each may use those before it
-USERS_OF_THE_ENGINE = ("bench/arms/workers/engine/", "bench/cli/engine_names.", "bench/cli/explain_", "bench/cli/model_")
+USERS_OF_THE_ENGINE = ("bench/arms/workers/engine/", "bench/arms/engine_names.", "bench/report/engine/", "bench/cli/explain_", "bench/cli/model_")
 
 
 def folder_of(file):

@@ -3,6 +3,7 @@
 
 #include "bench/arms/build/options.hpp"
 #include "bench/core/arm.hpp"
+#include "bench/core/arm_text.hpp"
 #include "bench/system/files.hpp"
 
 #include <memory>
@@ -28,9 +29,6 @@ struct BuiltArms {
     std::vector<std::optional<BuiltArm>> patches; // likewise, in the order given
     std::vector<std::string> warnings;
 };
-
-/// Whether the text is `git:REF`, `pr:N`, `patch:FILE` or `worktree`.
-bool needs_build(std::string_view arm);
 
 /// Without a base, it is the commit that the patches start from. A build that fails is a result. A ref, a
 /// patch file or an option that is wrong throws Error before anything is built.

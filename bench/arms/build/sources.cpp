@@ -6,6 +6,7 @@
 #include "bench/arms/build/pull_request.hpp"
 #include "bench/arms/build/worktree.hpp"
 #include "bench/config/values.hpp"
+#include "bench/core/arm_text.hpp"
 #include "bench/system/sha256.hpp"
 #include "engine/base/error.hpp"
 
@@ -27,14 +28,14 @@ public:
     Pinner(const Repository& repository, const BuildOptions& options, std::vector<std::string>& warnings)
         : repository_(repository), options_(options), warnings_(warnings) {
         if (!options.onto.empty()) {
-            const std::string name = options.onto.substr(options.onto.starts_with("git:") ? 4 : 0);
+            const std::string name = git_name(options.onto);
             onto_ = Branch{name, repository.commit_of(name)};
         }
     }
 
     Source pin_base(const std::string& text) {
         Source source = finished(read(text, false).source);
-        if (!text.starts_with("patch:")) {
+        if (read_arm(text).kind != ArmKind::patch) {
             patch_parent_ = Branch{text, source.commit};
         }
         return source;
@@ -42,7 +43,7 @@ public:
 
     Change pin_patch(const std::string& text, bool needs_start) {
         Change change = read(text, needs_start || onto_);
-        if (onto_ && !text.starts_with("patch:")) {
+        if (onto_ && read_arm(text).kind != ArmKind::patch) {
             change.source.commit =
                 transplant(repository_, change.start->commit, change.source.commit, onto_->commit);
             change.source.facts["onto"] = onto_->commit;
@@ -53,7 +54,7 @@ public:
     }
 
     Source base_at(const ForkPoint& start) {
-        return finished(at_commit("git:" + abbreviated(start.commit), start.commit));
+        return finished(at_commit(ArmText{ArmKind::git, abbreviated(start.commit)}.text(), start.commit));
     }
 
 private:
@@ -70,16 +71,16 @@ private:
     }
 
     Change read(const std::string& text, bool needs_start) {
-        const std::string argument = text.substr(text.find(':') + 1);
-        if (text.starts_with("patch:")) {
+        const auto [kind, argument] = read_arm(text);
+        if (kind == ArmKind::patch) {
             return read_patch_file(text, argument);
         }
         std::vector<Branch> targets;
         Change change;
-        if (text == "worktree") {
+        if (kind == ArmKind::worktree) {
             change.source = at_commit(text, repository_.commit_of("HEAD"));
             change.source.commit = commit_worktree(repository_, warnings_);
-        } else if (text.starts_with("pr:")) {
+        } else if (kind == ArmKind::pr) {
             const PullRequest request = fetch_pull_request(repository_, argument, options_.remote, warnings_);
             change.source = at_commit(text, request.head);
             change.source.facts["pull request"] = fmt::format("{} of {}", argument, request.origin);
@@ -135,11 +136,6 @@ auto for_arm(const std::string& text, Step step) {
 }
 
 } // namespace
-
-bool needs_build(std::string_view arm) {
-    return arm == "worktree" || arm.starts_with("git:") || arm.starts_with("pr:") ||
-           arm.starts_with("patch:");
-}
 
 Sources pin_sources(const Repository& repository, const std::optional<std::string>& base,
                     std::span<const std::string> patches, const BuildOptions& options,

@@ -110,10 +110,10 @@ private:
     void note_devices(const imported::SpeedRow& row, std::string_view log) {
         const std::string devices = devices_in_llama_log(log);
         if (!devices.empty()) {
-            seen_["devices"] = devices;
+            seen_[reported::devices.key] = devices;
         }
         if (devices != "CPU" && !row.gpu.empty()) {
-            seen_["gpu"] = row.gpu.substr(0, row.gpu.find(','));
+            seen_[reported::gpu.key] = row.gpu.substr(0, row.gpu.find(','));
         }
     }
 

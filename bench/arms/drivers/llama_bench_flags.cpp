@@ -4,29 +4,20 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <map>
 #include <sstream>
 
 namespace fuselab::bench {
 namespace {
 
-struct Flag {
-    std::string spelling;
-    std::string value_without_it; // what a version that lacks the flag does
-};
-
-const std::map<std::string, Flag, std::less<>> known_flags{{"batch", {"-b"}},
-                                                           {"cache_type_k", {"-ctk", "f16"}},
-                                                           {"cache_type_v", {"-ctv", "f16"}},
-                                                           {"depth", {"-d", "0"}},
-                                                           {"devices", {"-dev"}},
-                                                           {"flash_attention", {"-fa", "0"}},
-                                                           {"gpu_layers", {"-ngl"}},
-                                                           {"mmap", {"-mmp", "1"}},
-                                                           {"split_mode", {"-sm", "layer"}},
-                                                           {"tensor_split", {"-ts"}},
-                                                           {"threads", {"-t"}},
-                                                           {"ubatch", {"-ub", "512"}}};
+/// A setting that only the arms know is taken for a long flag of its name.
+std::string flag_of(std::string key) {
+    if (const AnySetting* known = setting::with_key(key);
+        known != nullptr && !known->aliases.front().empty()) {
+        return std::string(known->aliases.front());
+    }
+    std::ranges::replace(key, '_', '-');
+    return "--" + key;
+}
 
 /// The line of the help that describes `flag`; empty when there is none.
 std::string_view help_line(std::string_view help, const std::string& flag) {
@@ -50,13 +41,13 @@ std::string spelt(const Value& value, std::string_view line) {
 /// What the worker does for an absent setting, which llama-bench must be told.
 Settings pinned(Settings settings, std::string_view help) {
     constexpr std::int64_t all_layers = 999;
-    settings.emplace("gpu_layers", all_layers);
-    settings.emplace("mmap", true);
-    if (find<std::string>(settings, "devices") == "CPU") {
-        settings["gpu_layers"] = std::int64_t{0};
-        settings["devices"] = std::string("none");
+    settings.emplace(setting::gpu_layers.key, all_layers);
+    settings.emplace(setting::mmap.key, true);
+    if (find(settings, setting::devices) == "CPU") {
+        settings[setting::gpu_layers.key] = std::int64_t{0};
+        settings[setting::devices.key] = std::string("none");
         if (help_line(help, "-dev").empty()) {
-            settings.erase("devices");
+            settings.erase(setting::devices.key);
         }
     }
     return settings;
@@ -67,17 +58,16 @@ Settings pinned(Settings settings, std::string_view help) {
 Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, std::string_view help) {
     std::vector<std::string> words;
     for (const auto& [key, value] : pinned(settings, help)) {
-        const auto known = known_flags.find(key);
-        Flag flag = known != known_flags.end() ? known->second : Flag{"--" + key};
-        std::ranges::replace(flag.spelling, '_', '-');
-        const std::string_view line = help_line(help, flag.spelling);
-        if (key == "mmap" && !help_line(help, "-lm").empty()) {
+        const AnySetting* known = setting::with_key(key);
+        const std::string flag = flag_of(key);
+        const std::string_view line = help_line(help, flag);
+        if (key == setting::mmap.key && !help_line(help, "-lm").empty()) {
             words.insert(words.end(), {"-lm", value == Value(true) ? "mmap" : "none"});
         } else if (!line.empty()) {
-            words.insert(words.end(), {flag.spelling, spelt(value, line)});
-        } else if (spelt(value, line) != flag.value_without_it) {
-            return Failure{Status::unsupported, fmt::format("its llama-bench has no {} to set {} to {}",
-                                                            flag.spelling, key, to_text(value))};
+            words.insert(words.end(), {flag, spelt(value, line)});
+        } else if (known == nullptr || spelt(value, line) != known->without_flag) {
+            return Failure{Status::unsupported, fmt::format("its llama-bench has no {} to set {} to {}", flag,
+                                                            key, to_text(value))};
         }
     }
     return words;

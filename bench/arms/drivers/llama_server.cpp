@@ -222,7 +222,7 @@ private:
         }
         Properties properties{{"vocab", vocab_}};
         if (const std::string devices = devices_in_llama_log(process_->log()); !devices.empty()) {
-            properties["devices"] = devices;
+            properties[reported::devices.key] = devices;
         }
         return properties;
     }

@@ -48,23 +48,23 @@ private:
 };
 
 void add_model_flags(FlagWriter& flags, const Settings& settings) {
-    flags.add_setting("devices", "--device");
-    flags.add_setting("tensor_split", "--tensor-split");
-    flags.add_setting("split_mode", "--split-mode", "layer");
-    flags.add_setting("gpu_layers", "-ngl", every_layer);
-    flags.add_setting("batch", "-b", "2048");
-    flags.add_setting("ubatch", "-ub", "512");
-    flags.add_setting("threads", "-t");
-    flags.add_setting("cache_type_k", "-ctk", "f16");
-    flags.add_setting("cache_type_v", "-ctv", "f16");
+    flags.add_setting(setting::devices.key, "--device");
+    flags.add_setting(setting::tensor_split.key, "--tensor-split");
+    flags.add_setting(setting::split_mode.key, "--split-mode", "layer");
+    flags.add_setting(setting::gpu_layers.key, "-ngl", every_layer);
+    flags.add_setting(setting::batch.key, "-b", "2048");
+    flags.add_setting(setting::ubatch.key, "-ub", "512");
+    flags.add_setting(setting::threads.key, "-t");
+    flags.add_setting(setting::cache_type_k.key, "-ctk", "f16");
+    flags.add_setting(setting::cache_type_v.key, "-ctv", "f16");
 
-    const bool fused = find<bool>(settings, "flash_attention").value_or(true);
+    const bool fused = find(settings, setting::flash_attention).value_or(true);
     if (flags.knows("--flash-attn [on")) {
         flags.add({"--flash-attn", fused ? "on" : "off"});
     } else if (fused) {
         flags.add({"--flash-attn"});
     }
-    const bool mapped = find<bool>(settings, "mmap").value_or(true);
+    const bool mapped = find(settings, setting::mmap).value_or(true);
     if (flags.knows("--load-mode ")) {
         flags.add({"--load-mode", mapped ? "mmap" : "none"});
     } else if (!mapped) {

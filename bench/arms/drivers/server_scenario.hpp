@@ -18,21 +18,20 @@ struct ServerScenario {
 
 /// Empty for an ordinary cell.
 inline std::optional<ServerScenario> server_scenario(const Settings& settings) {
-    const std::optional<std::int64_t> slots = find<std::int64_t>(settings, "server_slots");
+    const std::optional<std::int64_t> slots = find(settings, setting::server_slots);
     if (!slots) {
         return std::nullopt;
     }
-    return ServerScenario{find<std::string>(settings, "speculation").value_or("none"),
-                          static_cast<int>(*slots)};
+    return ServerScenario{find(settings, setting::speculation).value_or("none"), static_cast<int>(*slots)};
 }
 
 /// With no scenario, the settings of the ordinary cell.
 inline Settings with_scenario(Settings settings, const std::optional<ServerScenario>& scenario) {
-    settings.erase("server_slots");
-    settings.erase("speculation");
+    settings.erase(setting::server_slots.key);
+    settings.erase(setting::speculation.key);
     if (scenario) {
-        settings["server_slots"] = std::int64_t{scenario->slots};
-        settings["speculation"] = scenario->speculation;
+        settings[setting::server_slots.key] = std::int64_t{scenario->slots};
+        settings[setting::speculation.key] = scenario->speculation;
     }
     return settings;
 }

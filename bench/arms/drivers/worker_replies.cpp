@@ -3,6 +3,7 @@
 #include "bench/arms/drivers/arm_process.hpp"
 #include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
+#include "bench/core/settings.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
@@ -61,7 +62,7 @@ Properties properties_of(const Json& reply) {
             properties[key] = value.get<double>();
         } else if (value.is_string()) {
             properties[key] = value.get<std::string>();
-        } else if (key == "devices" && value.is_array()) {
+        } else if (key == reported::devices.key && value.is_array()) {
             std::string joined;
             for (const Json& device : value) {
                 joined += (joined.empty() ? "" : "/") + text_of(device);

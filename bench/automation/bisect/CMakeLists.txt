@@ -1,1 +1,1 @@
-fuselab_library(bisect PUBLIC fuselab::builder fuselab::trace fuselab::core PRIVATE fuselab::report)
+fuselab_library(bisect PUBLIC fuselab::builder fuselab::run)

@@ -1,5 +1,6 @@
 #include "bench/automation/bisect/commits.hpp"
 
+#include "bench/core/arm_text.hpp"
 #include "engine/base/error.hpp"
 
 #include <fmt/core.h>
@@ -10,11 +11,8 @@ namespace fuselab::bench::bisect {
 
 std::vector<Commit> line_of_commits(const builder::Repository& repository, const std::string& good_end,
                                     const std::string& bad_end) {
-    const auto commit_of = [&](const std::string& text) {
-        return repository.commit_of(text.substr(text.starts_with("git:") ? 4 : 0));
-    };
-    const std::string good = commit_of(good_end);
-    const std::string bad = commit_of(bad_end);
+    const std::string good = repository.commit_of(git_name(good_end));
+    const std::string bad = repository.commit_of(git_name(bad_end));
     if (good == bad || !repository.is_ancestor(good, bad)) {
         throw Error(ErrorKind::bad_input, fmt::format("{} does not come before {}", good_end, bad_end),
                     "give the older, good commit first");

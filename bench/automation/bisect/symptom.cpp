@@ -34,13 +34,13 @@ Reading read_symptom(const Run& run, const LostKernel& lost) {
 }
 
 Reading read_symptom(const Run& run, const FailedCheck& failed) {
-    Reading reading{Mark::skipped, fmt::format("the {} check did not decide", failed.name)};
+    Reading reading{Mark::skipped, fmt::format("the {} check did not decide", name_of(failed.kind))};
     for (const Check& check : run.checks) {
-        if (check.name == failed.name && check.cell == failed.cell && reading.mark != Mark::bad) {
+        if (check.kind == failed.kind && check.cell == failed.cell && reading.mark != Mark::bad) {
             reading = {check.status == CheckStatus::failed   ? Mark::bad
                        : check.status == CheckStatus::passed ? Mark::good
                                                              : Mark::skipped,
-                       fmt::format("{} {}: {}", check.name, name_of(check.status), check.summary)};
+                       fmt::format("{} {}: {}", name_of(check.kind), name_of(check.status), check.summary)};
         }
     }
     return reading;
@@ -93,7 +93,7 @@ std::optional<Symptom> symptom_in(const Run& ends, std::span<const Expectation> 
     }
     if (const auto check = std::ranges::find(ends.checks, CheckStatus::failed, &Check::status);
         check != ends.checks.end()) {
-        return FailedCheck{check->name, check->cell};
+        return FailedCheck{check->kind, check->cell};
     }
     for (const Cell& cell : ends.cells) {
         if (cell.failures.patch && !cell.failures.base) {
@@ -113,10 +113,11 @@ Reading read(const Run& run, const Symptom& symptom) {
 std::string describe(const Symptom& symptom, const Run& ends) {
     const auto label = [&](int cell) { return cell_label(ends, ends.cells.at(cell - 1)); };
     return std::visit(
-        Overloaded{[](const LostKernel& lost) { return fmt::format("lost '{}'", lost.expectation.text()); },
-                   [](const FailedCheck& failed) { return fmt::format("broke the {} check", failed.name); },
-                   [&](const FailedCell& failed) { return "broke " + label(failed.cell); },
-                   [&](const LostSpeed& lost) { return "lost speed in " + label(lost.cell); }},
+        Overloaded{
+            [](const LostKernel& lost) { return fmt::format("lost '{}'", lost.expectation.text()); },
+            [](const FailedCheck& failed) { return fmt::format("broke the {} check", name_of(failed.kind)); },
+            [&](const FailedCell& failed) { return "broke " + label(failed.cell); },
+            [&](const LostSpeed& lost) { return "lost speed in " + label(lost.cell); }},
         symptom);
 }
 

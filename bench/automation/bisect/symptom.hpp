@@ -15,7 +15,7 @@ struct LostKernel {
 };
 
 struct FailedCheck {
-    std::string name;
+    CheckKind kind = CheckKind::tokens;
     int cell = 0;
 };
 

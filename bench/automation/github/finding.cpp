@@ -43,7 +43,7 @@ std::string summary_of(const Evidence& evidence, Verdict verdict) {
     switch (verdict) {
     case Verdict::wrong:
         return fmt::format("wrong: the {} check fails",
-                           std::ranges::find(run.checks, CheckStatus::failed, &Check::status)->name);
+                           name_of(std::ranges::find(run.checks, CheckStatus::failed, &Check::status)->kind));
     case Verdict::broken:
         return std::ranges::any_of(run.arms, [](const Arm& arm) { return arm.build_failure.has_value(); })
                    ? "broken: the patch does not build"

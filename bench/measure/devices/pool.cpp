@@ -13,7 +13,7 @@ DevicePool::DevicePool(std::vector<Vendor> vendors, std::filesystem::path lock_f
       lock_folder_(std::move(lock_folder)),
       say_(say) {}
 
-Tenancy DevicePool::occupy(const Placement& placement) {
+DeviceLease DevicePool::occupy(const Placement& placement) {
     DeviceLocks locks(lock_folder_, placement.keys, [this](const std::string& key) {
         if (awaited_.insert(key).second) {
             say_(fmt::format("another fuselab run is using {}; waiting for it", key));

@@ -13,7 +13,7 @@
 namespace fuselab::bench {
 
 /// Devices that are the run's own for as long as this lives.
-struct Tenancy {
+struct DeviceLease {
     DeviceLocks locks;
     Meter meter;
     std::vector<std::string> warnings;
@@ -27,7 +27,7 @@ public:
     Placement locate(const DeviceChoice& choice) { return map_.locate(choice); }
 
     /// Waits for other runs with no limit, since they end, and then for other work within the limit.
-    Tenancy occupy(const Placement& placement);
+    DeviceLease occupy(const Placement& placement);
 
 private:
     DeviceMap map_;

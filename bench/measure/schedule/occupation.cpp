@@ -3,14 +3,14 @@
 namespace fuselab::bench {
 
 Placement placement_of(const Run& run, const Cell& cell, const Locate& locate) {
-    const auto asked = find<std::string>(cell.settings, "devices");
+    const auto asked = find(cell.settings, setting::devices);
     Placement both;
     for (const Side side : both_sides) {
         const Arm& arm = run.arm(cell, side);
         const Placement placement =
-            locate({.names = asked.value_or(find<std::string>(cell.loaded[side], "devices").value_or("")),
-                    .logical = cell.settings.contains("logical_devices"),
-                    .gpu = find<std::string>(cell.loaded[side], "gpu").value_or(""),
+            locate({.names = asked.value_or(find(cell.loaded[side], reported::devices).value_or("")),
+                    .logical = has(cell.settings, setting::logical_devices),
+                    .gpu = find(cell.loaded[side], reported::gpu).value_or(""),
                     .environment = arm.environment});
         // A name that only a user's own worker has spoken, and no driver knows, may mean anything.
         if (asked || arm.family != Family::other || !placement.devices.empty()) {
@@ -20,7 +20,7 @@ Placement placement_of(const Run& run, const Cell& cell, const Locate& locate) {
     return both;
 }
 
-Tenancy occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
+DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
     if (!rig.pool) {
         return {};
     }
@@ -28,11 +28,11 @@ Tenancy occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
     for (const std::size_t index : cells) {
         placement.add(placement_of(run, run.cells[index], std::bind_front(&DevicePool::locate, rig.pool)));
     }
-    Tenancy tenancy = rig.pool->occupy(placement);
-    for (const std::string& warning : tenancy.warnings) {
+    DeviceLease lease = rig.pool->occupy(placement);
+    for (const std::string& warning : lease.warnings) {
         run.add_warning(warning);
     }
-    return tenancy;
+    return lease;
 }
 
 } // namespace fuselab::bench

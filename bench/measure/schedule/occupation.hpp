@@ -15,6 +15,6 @@ using Locate = std::function<Placement(const DeviceChoice&)>;
 Placement placement_of(const Run& run, const Cell& cell, const Locate& locate);
 
 /// Waits until the cells' devices are free, and adds to the run's warnings if they never were.
-Tenancy occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig);
+DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig);
 
 } // namespace fuselab::bench

@@ -218,7 +218,7 @@ private:
 
 } // namespace
 
-void fly_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig) {
+void run_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig) {
     group.why_that_schedule = timing.schedule ? "as asked" : "the arms fit in memory together";
     Pilot(run, group, timing, rig).fly();
     for (const std::size_t index : working_cells(run, group)) {

@@ -7,6 +7,6 @@
 namespace fuselab::bench {
 
 /// Fills in the group, the cells' `loaded` and `failures`, and the arms' `files`.
-void fly_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig);
+void run_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig);
 
 } // namespace fuselab::bench

@@ -92,13 +92,13 @@ void require_own_libraries(const Arm& base, const Arm& patch) {
 
 /// Why the cell is a GPU cell for this side, if it is.
 std::optional<std::string> gpu_expected(const Run& run, const Cell& cell, Side side) {
-    if (const auto devices = find<std::string>(cell.settings, "devices"); devices && !names_cpu(*devices)) {
+    if (const auto devices = find(cell.settings, setting::devices); devices && !names_cpu(*devices)) {
         return fmt::format("{} was asked for", *devices);
     }
     if (ran_on_gpu(cell.loaded[other(side)])) {
         return fmt::format("the {} ran on a GPU", name_of(other(side)));
     }
-    if (run.arm(cell, side).family == Family::llama_cpp && cell.settings.contains("tensor_split")) {
+    if (run.arm(cell, side).family == Family::llama_cpp && has(cell.settings, setting::tensor_split)) {
         return "a tensor split was asked for";
     }
     return std::nullopt;
@@ -112,12 +112,12 @@ void add_fingerprints(Arm& arm, std::set<fs::path> libraries) {
 }
 
 bool ran_on_gpu(const Properties& loaded) {
-    const std::string devices = find<std::string>(loaded, "devices").value_or("");
+    const std::string devices = find(loaded, reported::devices).value_or("");
     return !devices.empty() && !names_cpu(devices);
 }
 
 bool ran_on_cpu(const Properties& loaded) {
-    return names_cpu(find<std::string>(loaded, "devices").value_or(""));
+    return names_cpu(find(loaded, reported::devices).value_or(""));
 }
 
 void require_good_input(const Run& run, const Cell& cell) {

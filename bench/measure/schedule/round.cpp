@@ -34,7 +34,7 @@ public:
           ceiling_seconds_(ceiling_seconds),
           rig_(rig),
           first_(next_leader(blocks_led(run, cells), rig.coin)),
-          tenancy_(occupy(run, cells, rig)) {}
+          lease_(occupy(run, cells, rig)) {}
 
     void resident() {
         Sessions sessions;
@@ -125,7 +125,7 @@ private:
         // spares it a switch, and the cards are read before that, since a reading slows the next slice.
         for (int left = plan.warm_ups; left > 0 && !cell.failed(); --left) {
             if (left == 1) {
-                tenancy_.meter.start();
+                lease_.meter.start();
             }
             time_pair(sessions, cell, warm_up_for(slices.front()), other(first_));
         }
@@ -135,7 +135,7 @@ private:
             block.work += amount_of(slices[i]);
         }
         if (!cell.failed()) {
-            conditions_[index] = tenancy_.meter.stop();
+            conditions_[index] = lease_.meter.stop();
             commit(index, std::move(block));
         }
     }
@@ -165,9 +165,9 @@ private:
             return {};
         }
         const TimingPlan& plan = plan_of(index);
-        tenancy_.meter.start();
+        lease_.meter.start();
         const auto times = sessions[arm].repeat(whole_work(cell), plan.warm_ups, plan.passes);
-        conditions_[index] = joined(conditions_[index], tenancy_.meter.stop());
+        conditions_[index] = joined(conditions_[index], lease_.meter.stop());
         if (run_.arms[arm].driver ==
             Driver::llama_bench) { // whose stretch is mostly the loading of its model
             std::ranges::for_each(conditions_[index], [](Conditions& card) { card.joules.reset(); });
@@ -208,7 +208,7 @@ private:
     std::optional<double> ceiling_seconds_;
     const Rig& rig_;
     Side first_;
-    Tenancy tenancy_;
+    DeviceLease lease_;
     std::map<std::size_t, std::vector<Conditions>> conditions_; // by cell, of its block so far
     double load_seconds_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "bench/report/export/localmaxxing.hpp"
 
 #include "bench/config/values.hpp"
+#include "bench/core/arm_text.hpp"
 #include "bench/core/shell_words.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"
@@ -115,14 +116,14 @@ std::optional<std::string> entry(const std::map<std::string, std::string>& texts
 
 void add_hardware(Json& payload, const Run& run, const Cell& cell, Side side) {
     Json hardware = Json::object();
-    const std::optional<std::string> gpu = find<std::string>(cell.loaded[side], "gpu");
-    if (const std::optional<std::string> devices = find<std::string>(cell.loaded[side], "devices")) {
+    const std::optional<std::string> gpu = find(cell.loaded[side], reported::gpu);
+    if (const std::optional<std::string> devices = find(cell.loaded[side], reported::devices)) {
         const std::string backend = lower_case(devices->substr(0, devices->find_first_of("0123456789/")));
         payload["backend"] = backend == "sycl" ? "xpu" : backend;
         hardware["hwClass"] = backend == "cpu" ? "CPU_ONLY" : "DISCRETE_GPU";
         if (backend != "cpu") {
             hardware["gpuCount"] =
-                cell.settings.contains("logical_devices") ? 1 : std::ranges::count(*devices, '/') + 1;
+                has(cell.settings, setting::logical_devices) ? 1 : std::ranges::count(*devices, '/') + 1;
         }
     }
     add_known(hardware, "gpuName", gpu);
@@ -133,12 +134,12 @@ void add_hardware(Json& payload, const Run& run, const Cell& cell, Side side) {
 
 Json flags_of(const Run& run, const Cell& cell, std::int64_t gpus) {
     Json flags{{"commandSnippet", shell_line(run.command_line)}};
-    if (const std::optional<std::string> type = find<std::string>(cell.settings, "cache_type_k")) {
+    if (const std::optional<std::string> type = find(cell.settings, setting::cache_type_k)) {
         flags["kvCacheDtype"] = *type == "f16" ? "fp16" : *type;
     }
-    add_known(flags, "flashAttn", find<bool>(cell.settings, "flash_attention"));
-    add_known(flags, "gpuLayers", find<std::int64_t>(cell.settings, "gpu_layers"));
-    const std::optional<std::string> split = find<std::string>(cell.settings, "split_mode");
+    add_known(flags, "flashAttn", find(cell.settings, setting::flash_attention));
+    add_known(flags, "gpuLayers", find(cell.settings, setting::gpu_layers));
+    const std::optional<std::string> split = find(cell.settings, setting::split_mode);
     flags["tensorParallel"] = split == "tensor" || split == "row" ? gpus : 1;
     return flags;
 }
@@ -168,7 +169,7 @@ Json localmaxxing_payload(const Run& run, const Submission& submission) {
         if (is_at_fault && run.cells.at(check.cell - 1).arms.patch == cell.arms.patch) {
             throw Error(ErrorKind::bad_input,
                         fmt::format("{} fails the {} check, so its speed is not one to submit", arm.text,
-                                    check.name));
+                                    name_of(check.kind)));
         }
     }
     if (submission.hugging_face_id.empty()) {
@@ -181,7 +182,8 @@ Json localmaxxing_payload(const Run& run, const Submission& submission) {
         payload["engineName"] = arm.family == Family::engine ? "fuselab" : "llama.cpp";
     }
     add_known(payload, "engineVersion",
-              arm.text.starts_with("engine") ? entry(run.machine, "fuselab") : entry(arm.facts, "commit"));
+              detail_of(arm.text, ArmKind::engine) ? entry(run.machine, "fuselab")
+                                                   : entry(arm.facts, "commit"));
     add_speeds(payload, run, cell, side);
     payload["quantization"] =
         submission.quantization.empty() ? quantization_of(cell.model) : submission.quantization;

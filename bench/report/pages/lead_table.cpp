@@ -60,14 +60,15 @@ std::string only_test(std::span<const Line> lines, Kind kind) {
 
 std::string split_text(const Run& run, const Cell& cell) {
     std::vector<std::string> keys = swept_settings(run);
-    const std::string shares = find<std::string>(cell.settings, "tensor_split").value_or("");
-    const std::string mode = find<std::string>(cell.settings, "split_mode").value_or("");
+    const std::string shares = find(cell.settings, setting::tensor_split).value_or("");
+    const std::string mode = find(cell.settings, setting::split_mode).value_or("");
     const bool is_split = !shares.empty() || devices_of(cell).find('/') != std::string::npos;
-    for (const char* shown : {"devices", "tensor_split", "split_mode", "logical_devices", "depth"}) {
+    for (const char* shown : {setting::devices.key, setting::tensor_split.key, setting::split_mode.key,
+                              setting::logical_devices.key, setting::depth.key}) {
         std::erase(keys, shown);
     }
     std::vector<std::string> parts{devices_of(cell),
-                                   cell.settings.contains("logical_devices") ? "(logical)" : "",
+                                   has(cell.settings, setting::logical_devices) ? "(logical)" : "",
                                    is_split ? mode : "",
                                    shares,
                                    cell.depth() > 0 ? fmt::format("depth={}", cell.depth()) : "",
@@ -107,7 +108,7 @@ std::string bandwidth_text(const Cell* cell) {
 /// What overrules every speed of this patch.
 std::optional<Text> fault_words(const Run& run, std::size_t patch_arm) {
     if (const Check* check = failed_check(run, patch_arm)) {
-        return Text(fmt::format("wrong: the {} check fails", check->name), Tone::bad);
+        return Text(fmt::format("wrong: the {} check fails", name_of(check->kind)), Tone::bad);
     }
     if (run.arms.at(patch_arm).build_failure) {
         const bool base_builds = std::ranges::any_of(run.cells, [&](const Cell& cell) {

@@ -68,7 +68,7 @@ Table not_claimed(const Run& run) {
         list.rows.push_back(
             {"Quality of text: a synth model has a real model's shapes, but random weights."});
     }
-    if (any_cell([](const Cell& cell) { return cell.settings.contains("logical_devices"); })) {
+    if (any_cell([](const Cell& cell) { return has(cell.settings, setting::logical_devices); })) {
         list.rows.push_back({"The speed of several cards: logical devices share one."});
     }
     if (any_cell([](const Cell& cell) { return cell.timed() && cell.judgement->verdict == Verdict::same; })) {

@@ -1,5 +1,6 @@
 #include "bench/report/pages/trend.hpp"
 
+#include "bench/core/arm_text.hpp"
 #include "bench/store/json_columns.hpp"
 
 #include <fmt/format.h>
@@ -12,8 +13,8 @@ namespace fuselab::bench {
 namespace {
 
 bool is_named_by_commit(const Result& result, Side side) {
-    const std::string& text = result.arms[side];
-    return text.starts_with("git:") && result.commits[side].starts_with(text.substr(4));
+    const std::optional<std::string> name = detail_of(result.arms[side], ArmKind::git);
+    return name && result.commits[side].starts_with(*name);
 }
 
 std::vector<std::string> key_of(const Result& result) {

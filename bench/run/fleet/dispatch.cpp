@@ -1,7 +1,7 @@
 #include "bench/run/fleet/dispatch.hpp"
 
 #include "bench/run/fleet/frames.hpp"
-#include "bench/run/fleet/parcel.hpp"
+#include "bench/run/fleet/subrun.hpp"
 #include "bench/run/sweep/sweep.hpp"
 #include "bench/run/sweep/work_left.hpp"
 #include "bench/store/transfer.hpp"
@@ -19,7 +19,7 @@ namespace {
 
 struct Task {
     std::vector<std::size_t> cells;
-    Run parcel;
+    Run subrun;
     Place* place = nullptr;
     std::unique_ptr<Job> job;
     FrameReader frames;
@@ -35,7 +35,7 @@ public:
             places_.push_back(place.get());
         }
         for (const Group& group : groups_with_work(run, timing, rig)) {
-            waiting_.push_back({group.cells, make_parcel(run, group.cells)});
+            waiting_.push_back({group.cells, make_subrun(run, group.cells)});
         }
     }
 
@@ -64,18 +64,18 @@ private:
         std::vector<const Run*> here;
         for (const Task& task : running_) {
             if (task.place == &place) {
-                here.push_back(&task.parcel);
+                here.push_back(&task.subrun);
             }
         }
         const auto fits = [&](const Task& task) {
-            return may_go(task, place) && place.has_room(task.parcel, here);
+            return may_go(task, place) && place.has_room(task.subrun, here);
         };
         const auto next =
             std::ssize(here) < place.most_jobs ? std::ranges::find_if(waiting_, fits) : waiting_.end();
         if (next == waiting_.end()) {
             return false;
         }
-        Run order = next->parcel;
+        Run order = next->subrun;
         order.origin.files_by_host = run_.origin.files_by_host; // with what earlier jobs have found
         for (Cell& cell : order.cells) {
             cell.place = place.destination.name();
@@ -90,9 +90,9 @@ private:
     /// Cells that have blocks go back to where they got them, if the run still has that place.
     [[nodiscard]] bool may_go(const Task& task, const Place& place) const {
         const auto begun =
-            std::ranges::find_if(task.parcel.cells, [](const Cell& cell) { return !cell.blocks.empty(); });
+            std::ranges::find_if(task.subrun.cells, [](const Cell& cell) { return !cell.blocks.empty(); });
         const auto is_home = [&](const Place* each) { return each->destination.name() == begun->place; };
-        return begun == task.parcel.cells.end() || is_home(&place) || std::ranges::none_of(places_, is_home);
+        return begun == task.subrun.cells.end() || is_home(&place) || std::ranges::none_of(places_, is_home);
     }
 
     /// Of what is left of a limit, so that the first jobs leave time for the last. 0 for no limit.
@@ -168,10 +168,10 @@ private:
         const Destination& destination = task.place->destination;
         const bool is_unreachable = task.host.empty() && destination.transport == Transport::ssh;
         if (is_unreachable && places_ != std::vector{task.place}) {
-            // Or it would fail parcel after parcel, far faster than the others finish theirs.
+            // Or it would fail subrun after subrun, far faster than the others finish theirs.
             std::erase(places_, task.place);
             run_.add_warning(fmt::format("{} was left out: {}", destination.name(), failure.message));
-            waiting_.push_front({task.cells, task.parcel});
+            waiting_.push_front({task.cells, task.subrun});
             return;
         }
         failure.message = fmt::format("its job on {} was lost: {}", destination.name(), failure.message);

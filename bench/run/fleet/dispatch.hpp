@@ -1,4 +1,4 @@
-// Takes a run to its end through jobs: a parcel for each loaded model, each to the first place with room.
+// Takes a run to its end through jobs: a subrun for each loaded model, each to the first place with room.
 #pragma once
 
 #include "bench/measure/schedule/rig.hpp"

@@ -43,15 +43,15 @@ public:
             running, [&](const Run* other) { return placement(*other).overlaps(placement(next)); });
     }
 
-    std::unique_ptr<Job> start(const Run& /*parcel*/, const std::string& order) override {
+    std::unique_ptr<Job> start(const Run& /*subrun*/, const std::string& order) override {
         return std::make_unique<PipedJob>(command_, order);
     }
 
 private:
-    [[nodiscard]] Placement placement(const Run& parcel) const {
+    [[nodiscard]] Placement placement(const Run& subrun) const {
         Placement all;
-        for (const Cell& cell : parcel.cells) {
-            all.add(placement_of(parcel, cell, locate_));
+        for (const Cell& cell : subrun.cells) {
+            all.add(placement_of(subrun, cell, locate_));
         }
         return all;
     }

@@ -27,10 +27,10 @@ class Place {
 public:
     virtual ~Place() = default;
 
-    /// Whether a job of `next` may start beside those that run here. Each is a parcel.
+    /// Whether a job of `next` may start beside those that run here. Each is a subrun.
     virtual bool has_room(const Run& next, const std::vector<const Run*>& running) = 0;
     /// `order` is the job's input. Throws when it cannot be started.
-    virtual std::unique_ptr<Job> start(const Run& parcel, const std::string& order) = 0;
+    virtual std::unique_ptr<Job> start(const Run& subrun, const std::string& order) = 0;
 
     Destination destination;
     int most_jobs = 1;

@@ -21,11 +21,11 @@ int gpus_named(const std::string& devices) {
 }
 
 int gpus_for(const Settings& settings) {
-    const auto devices = find<std::string>(settings, "devices");
-    const auto split = find<std::string>(settings, "tensor_split").value_or("1");
+    const auto devices = find(settings, setting::devices);
+    const auto split = find(settings, setting::tensor_split).value_or("1");
     const int count =
         devices && devices != "auto" ? gpus_named(*devices) : static_cast<int>(split_list(split, '/').size());
-    return settings.contains("logical_devices") ? std::min(count, 1) : count;
+    return has(settings, setting::logical_devices) ? std::min(count, 1) : count;
 }
 
 } // namespace
@@ -42,11 +42,11 @@ Partition parse_partition(std::string_view listing) {
     return {std::max(fewest.value_or(1), 1), has_gpus};
 }
 
-std::vector<std::string> slurm_needs(const Run& parcel, const Partition& partition) {
+std::vector<std::string> slurm_needs(const Run& subrun, const Partition& partition) {
     constexpr int usual_threads = 8;
-    const Settings& settings = parcel.cells.front().settings; // the same for all of a parcel
+    const Settings& settings = subrun.cells.front().settings; // the same for all of a subrun
     const auto threads =
-        find<std::int64_t>(settings, "threads").value_or(std::min(usual_threads, partition.processors));
+        find(settings, setting::threads).value_or(std::min(usual_threads, partition.processors));
     std::vector<std::string> needs{"--nodes=1", "--ntasks=1", fmt::format("--cpus-per-task={}", threads)};
     if (const int gpus = gpus_for(settings); gpus > 0 && partition.has_gpus) {
         needs.push_back(fmt::format("--gres=gpu:{}", gpus));

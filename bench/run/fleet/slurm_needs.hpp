@@ -18,7 +18,7 @@ struct Partition {
 Partition parse_partition(std::string_view listing);
 
 /// Arguments for sbatch. Devices are numbered within the job's own, so CUDA2 needs three.
-std::vector<std::string> slurm_needs(const Run& parcel, const Partition& partition);
+std::vector<std::string> slurm_needs(const Run& subrun, const Partition& partition);
 
 /// Throws when an arm would overwrite a variable by which Slurm hands out GPUs.
 void require_slurms_devices(const Run& run);

@@ -105,10 +105,10 @@ public:
         return true; // Slurm keeps jobs apart
     }
 
-    std::unique_ptr<Job> start(const Run& parcel, const std::string& order) override {
+    std::unique_ptr<Job> start(const Run& subrun, const std::string& order) override {
         // sbatch keeps the last value of an option, so the user's come after ours.
         std::vector<std::string> arguments{"sbatch", "--partition=" + destination.target};
-        std::ranges::copy(slurm_needs(parcel, partition_), std::back_inserter(arguments));
+        std::ranges::copy(slurm_needs(subrun, partition_), std::back_inserter(arguments));
         std::ranges::copy(fleet_.sbatch_arguments, std::back_inserter(arguments));
         return std::make_unique<SlurmJob>(std::move(arguments), fleet_, order);
     }

@@ -5,7 +5,7 @@
 #include "bench/measure/schedule/proof.hpp"
 #include "bench/measure/schedule/round.hpp"
 #include "bench/run/sweep/counting.hpp"
-#include "bench/run/sweep/premises.hpp"
+#include "bench/run/sweep/inputs.hpp"
 #include "bench/run/sweep/warnings.hpp"
 #include "bench/run/sweep/work_left.hpp"
 #include "bench/system/interrupt.hpp"
@@ -47,7 +47,7 @@ private:
             rig_.show_activity(groups_.size() == 1
                                    ? activity
                                    : fmt::format("{}, {} of {}", activity, i + 1, groups_.size()));
-            const Tenancy tenancy = occupy(run_, groups_[i].cells, rig_);
+            const DeviceLease lease = occupy(run_, groups_[i].cells, rig_);
             guarded(groups_[i], [&] { work(groups_[i]); });
             save();
         }
@@ -79,7 +79,7 @@ private:
                 begun[index] = cell;
             }
         }
-        fly_pilot(run_, group, timing, rig_);
+        run_pilot(run_, group, timing, rig_);
         for (const auto& [index, before] : begun) {
             run_.cells[index].schedule = before.schedule;
             if (!run_.cells[index].failed()) {
@@ -229,8 +229,16 @@ void sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, c
     Sweep(run, timing, census, rig).run();
 }
 
-void conclude(Run& run, const CensusOptions& census, const Rig& rig) {
-    std::ranges::move(warnings_about(run), std::back_inserter(run.warnings));
+void conclude(Run& run, const CensusOptions& census, const Rig& rig,
+              const std::optional<std::string>& why_cut_short) {
+    const std::size_t lasting = run.warnings.size();
+    if (why_cut_short) {
+        run.add_warning(*why_cut_short);
+    }
+    for (const std::string& warning : warnings_about(run)) {
+        run.add_warning(warning);
+    }
+    run.closing_warnings = run.warnings.size() - lasting;
     save_progress(run, census, rig);
 }
 

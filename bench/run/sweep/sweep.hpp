@@ -19,6 +19,7 @@ void begin_sweep(Run& run, const TimingOptions& timing, const CensusOptions& cen
 void save_progress(Run& run, const CensusOptions& census, const Rig& rig);
 
 /// Adds the warnings and saves the run, however its sweep ended.
-void conclude(Run& run, const CensusOptions& census, const Rig& rig);
+void conclude(Run& run, const CensusOptions& census, const Rig& rig,
+              const std::optional<std::string>& why_cut_short = {});
 
 } // namespace fuselab::bench

@@ -24,9 +24,9 @@ bool loaded_gpu_back_end(const Arm& arm) {
 }
 
 bool fell_back_to_cpu(const Run& run, const Cell& cell) {
-    const std::optional<std::int64_t> layers = find<std::int64_t>(cell.settings, "gpu_layers");
+    const std::optional<std::int64_t> layers = find(cell.settings, setting::gpu_layers);
     const bool wanted_gpu = layers ? layers != 0 : loaded_gpu_back_end(run.arm(cell, Side::base));
-    return wanted_gpu && !cell.settings.contains("devices") && ran_on_cpu(cell.loaded.base);
+    return wanted_gpu && !has(cell.settings, setting::devices) && ran_on_cpu(cell.loaded.base);
 }
 
 /// The llama.cpp worker always has libraries, so having run with none means that a wrapper hid them.
@@ -137,13 +137,13 @@ std::vector<std::string> warnings_about(const Run& run) {
     add_for_cells(
         warnings, run, is_moved_control,
         "the control model changed too; the arms differ in more than the fusion, or the machine is biased");
-    for (const char* name : {"ops", "server"}) { // which are never there unless asked for
+    for (const CheckDefinition& asked : check_kinds) {
         const auto left_out = std::ranges::find_if(run.checks, [&](const Check& check) {
-            return check.name == name && check.status == CheckStatus::not_run;
+            return check.kind == asked.kind && check.status == CheckStatus::not_run;
         });
-        if (left_out != run.checks.end()) {
-            warnings.push_back(
-                fmt::format("the {} check was asked for, but was not run: {}", name, left_out->summary));
+        if (asked.runs == CheckDefinition::Runs::on_request && left_out != run.checks.end()) {
+            warnings.push_back(fmt::format("the {} check was asked for, but was not run: {}", asked.name,
+                                           left_out->summary));
         }
     }
     if (const auto lost = std::ranges::count_if(run.cells, &Cell::lost); lost > 0) {

@@ -10,8 +10,10 @@ using testing::Contains;
 using testing::ElementsAre;
 
 Check passed_check(const std::string& name, const std::map<std::string, std::int64_t>& figures) {
-    return {
-        .name = name, .cell = 1, .status = CheckStatus::passed, .figures = {figures.begin(), figures.end()}};
+    return {.kind = named<CheckKind>(name, "check"),
+            .cell = 1,
+            .status = CheckStatus::passed,
+            .figures = {figures.begin(), figures.end()}};
 }
 
 Cell cell(int id, const std::string& model) {
@@ -32,8 +34,8 @@ TEST(NotCovered, WithoutChecksNothingIsCovered) {
     const auto everything =
         ElementsAre("tokens", "logits", "long context", "several slots", "speculation", "operator tests");
     EXPECT_THAT(not_covered(run_with({})), everything);
-    EXPECT_THAT(not_covered(run_with({{.name = "tokens", .cell = 1, .status = CheckStatus::flaky},
-                                      {.name = "logits", .cell = 1}})),
+    EXPECT_THAT(not_covered(run_with({{.kind = CheckKind::tokens, .cell = 1, .status = CheckStatus::flaky},
+                                      {.kind = CheckKind::logits, .cell = 1}})),
                 everything);
 }
 

@@ -32,7 +32,7 @@ std::map<std::string, Check> checks_of(const ScriptedArm& base, const ScriptedAr
                                        const CheckOptions& options = {}, std::int64_t depth = 0) {
     std::map<std::string, Check> checks;
     for (const Check& check : results_of(base, patch, options, depth)) {
-        checks[check.name] = check;
+        checks[std::string(name_of(check.kind))] = check;
     }
     return checks;
 }

@@ -33,7 +33,7 @@ inline std::map<std::string, Check> check_arms(const Arm& base, const Arm& patch
     };
     std::map<std::string, Check> checks;
     for (const Check& check : check_outputs({{&base, &patch}, {model, settings}, start}, options)) {
-        checks[check.name] = check;
+        checks[std::string(name_of(check.kind))] = check;
     }
     return checks;
 }

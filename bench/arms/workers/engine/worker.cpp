@@ -3,6 +3,7 @@
 #include "bench/arms/workers/engine/fields.hpp"
 #include "bench/arms/workers/engine/greedy_tokenizer.hpp"
 #include "bench/arms/workers/engine/tasks.hpp"
+#include "bench/core/settings.hpp"
 #include "engine/runtime/traffic.hpp"
 
 #include <fmt/format.h>
@@ -18,7 +19,7 @@ namespace {
 using Json = nlohmann::json;
 
 void require_all_layers_on_gpu(const Json& request, const engine::Session& session) {
-    const std::int64_t wanted = value_of(request, "gpu_layers", std::int64_t{-1});
+    const std::int64_t wanted = value_of(request, setting::gpu_layers.key, std::int64_t{-1});
     const std::int64_t layers = session.model().sizes.layers;
     if (session.hardware().is_gpu && wanted > 0 && wanted < layers) {
         throw Error(ErrorKind::unsupported,
@@ -43,13 +44,13 @@ Json describe(engine::Session& session) {
     }
     Json reply = {{"ok", true},
                   {"protocol", 1},
-                  {"devices", fmt::format("{}", fmt::join(used, "/"))},
+                  {reported::devices.key, fmt::format("{}", fmt::join(used, "/"))},
                   {"vocab", session.model().vocabulary},
                   {"experts", session.model().sizes.experts},
-                  {"weight_bytes", engine::traffic_of(session.decode_graph(), 0).weight_bytes},
+                  {reported::weight_bytes.key, engine::traffic_of(session.decode_graph(), 0).weight_bytes},
                   {"memory_bytes", memory_bytes}};
     if (hardware.is_gpu) {
-        reply["gpu"] = hardware.backend->devices().front().description;
+        reply[reported::gpu.key] = hardware.backend->devices().front().description;
     }
     if (least_free) {
         reply["free_bytes"] = *least_free;

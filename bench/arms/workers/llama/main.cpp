@@ -1,6 +1,7 @@
 // The llama.cpp worker: answers the requests of docs/worker-protocol.md with the build that it was linked to.
 // Its arguments are the folders that may hold that build's back-end modules.
 #include "bench/arms/workers/llama/model.hpp"
+#include "bench/core/settings.hpp"
 
 #include <nlohmann/json.hpp>
 #include <unistd.h>
@@ -37,23 +38,24 @@ Settings settings_of(const Json& request) {
     Settings settings;
     request.at("model").get_to(settings.model);
     settings.context = count(request, "context", settings.context, 1);
-    settings.batch = count(request, "batch", settings.batch, 1);
-    settings.ubatch = count(request, "ubatch", settings.ubatch, 1);
-    read(request, "devices", settings.devices);
-    read(request, "tensor_split", settings.tensor_split);
-    read(request, "split_mode", settings.split_mode);
-    read(request, "logical_devices", settings.logical_devices);
-    read(request, "gpu_layers", settings.gpu_layers);
-    read(request, "threads", settings.threads);
-    read(request, "flash_attention", settings.flash_attention);
-    read(request, "cache_type_k", settings.cache_type_k);
-    read(request, "cache_type_v", settings.cache_type_v);
-    read(request, "mmap", settings.mmap);
+    settings.batch = count(request, setting::batch.key, settings.batch, 1);
+    settings.ubatch = count(request, setting::ubatch.key, settings.ubatch, 1);
+    read(request, setting::devices.key, settings.devices);
+    read(request, setting::tensor_split.key, settings.tensor_split);
+    read(request, setting::split_mode.key, settings.split_mode);
+    read(request, setting::logical_devices.key, settings.logical_devices);
+    read(request, setting::gpu_layers.key, settings.gpu_layers);
+    read(request, setting::threads.key, settings.threads);
+    read(request, setting::flash_attention.key, settings.flash_attention);
+    read(request, setting::cache_type_k.key, settings.cache_type_k);
+    read(request, setting::cache_type_v.key, settings.cache_type_v);
+    read(request, setting::mmap.key, settings.mmap);
     return settings;
 }
 
 Json describe(const Placement& placed) {
-    Json reply{{"ok", true}, {"protocol", 1}, {"devices", "CPU"}, {"memory_bytes", placed.memory_bytes}};
+    Json reply{
+        {"ok", true}, {"protocol", 1}, {reported::devices.key, "CPU"}, {"memory_bytes", placed.memory_bytes}};
     if (placed.gpus.empty()) {
         return reply;
     }
@@ -66,8 +68,8 @@ Json describe(const Placement& placed) {
         ggml_backend_dev_memory(gpu, &free, &total);
         least_free = std::min(least_free, free);
     }
-    reply["devices"] = names;
-    reply["gpu"] = ggml_backend_dev_description(placed.gpus.front());
+    reply[reported::devices.key] = names;
+    reply[reported::gpu.key] = ggml_backend_dev_description(placed.gpus.front());
     reply["free_bytes"] = least_free;
     return reply;
 }

@@ -66,7 +66,7 @@ TEST(LocalMaxxing, RefusesAFailedCellAndAWrongPatch) {
                     ThrowsMessage<Error>(HasSubstr("failed as out_of_memory")));
     }
     bench::Run wrong = paired_run("H100", 5);
-    wrong.checks = {{.name = "tokens", .cell = 1, .status = CheckStatus::failed}};
+    wrong.checks = {{.kind = CheckKind::tokens, .cell = 1, .status = CheckStatus::failed}};
     EXPECT_THAT([&] { localmaxxing_payload(wrong, {.hugging_face_id = "a/b"}); },
                 ThrowsMessage<Error>(HasSubstr("fails the tokens check")));
 }

@@ -71,7 +71,7 @@ TEST_F(Report, GivesEachSplitARowAndAFailedCellNoFigure) {
 
 TEST_F(Report, GivesAWrongPatchNoSpeedVerdict) {
     bench::Run run = paired_run("H100", 5);
-    run.checks = {{.name = "logits", .cell = 1, .status = CheckStatus::failed}};
+    run.checks = {{.kind = CheckKind::logits, .cell = 1, .status = CheckStatus::failed}};
     keep(run);
     EXPECT_THAT(build_site(store, {}).files.at("README.md"),
                 AllOf(HasSubstr("**wrong: the logits check fails**"), Not(HasSubstr("tg128 faster"))));
@@ -158,7 +158,7 @@ TEST_F(History, ShowsABranchsTrendOldestFirst) {
 
 TEST_F(Views, AnswerTheDocumentedQueries) {
     bench::Run run = paired_run("H100", 5);
-    run.checks = {{.name = "tokens", .cell = 1, .status = CheckStatus::passed}};
+    run.checks = {{.kind = CheckKind::tokens, .cell = 1, .status = CheckStatus::passed}};
     keep(run);
     Database& database = store.database();
     EXPECT_EQ(database.integer(

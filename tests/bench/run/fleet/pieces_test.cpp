@@ -1,8 +1,8 @@
 #include "bench/core/conditions_summary.hpp"
 #include "bench/run/fleet/frames.hpp"
 #include "bench/run/fleet/lifeline.hpp"
-#include "bench/run/fleet/parcel.hpp"
 #include "bench/run/fleet/slurm_needs.hpp"
+#include "bench/run/fleet/subrun.hpp"
 #include "bench/store/transfer.hpp"
 #include "bench/system/files.hpp"
 #include "tests/bench/store/sample_run.hpp"
@@ -44,7 +44,7 @@ TEST(Frames, EndlessNoiseIsNotKept) {
     EXPECT_EQ(reader.next(), (Frame{FrameKind::hello, "box"}));
 }
 
-TEST(Parcels, AllOfARunTravels) {
+TEST(Subruns, AllOfARunTravels) {
     bench::Run run = sample_run();
     run.id = 1;
     run.origin = {{"model=a b"}, "/here", {{"the model a b", "1 2"}}, {{"box:/lib", "33"}}};
@@ -60,18 +60,18 @@ TEST(Parcels, AllOfARunTravels) {
     EXPECT_THROW(unpack("no database at all, though long enough to have a header"), Error);
 }
 
-TEST(Parcels, HaveTheirShareOfAlphaAndReportEachBlockOnce) {
+TEST(Subruns, HaveTheirShareOfAlphaAndReportEachBlockOnce) {
     bench::Run run = sample_run();
     const std::vector<std::size_t> cells{0};
-    bench::Run parcel = make_parcel(run, cells);
-    EXPECT_EQ(parcel.alpha, run.alpha / 2);
-    Reporter reporter(parcel);
-    parcel.cells[0].blocks.push_back({Side::base, {{1, 2}}, 128});
+    bench::Run subrun = make_subrun(run, cells);
+    EXPECT_EQ(subrun.alpha, run.alpha / 2);
+    Reporter reporter(subrun);
+    subrun.cells[0].blocks.push_back({Side::base, {{1, 2}}, 128});
     for (int report = 0; report < 2; ++report) {
-        absorb(run, cells, unpack(pack(reporter.report(parcel))), "box");
+        absorb(run, cells, unpack(pack(reporter.report(subrun))), "box");
     }
-    EXPECT_EQ(run.cells[0].blocks, parcel.cells[0].blocks);
-    EXPECT_EQ(run.cells[0].judgement, parcel.cells[0].judgement);
+    EXPECT_EQ(run.cells[0].blocks, subrun.cells[0].blocks);
+    EXPECT_EQ(run.cells[0].judgement, subrun.cells[0].judgement);
     EXPECT_EQ(run.checks.size(), 1);
 }
 

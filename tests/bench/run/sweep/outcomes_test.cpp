@@ -125,7 +125,7 @@ TEST(Checking, AFailedCheckOutranksAGain) {
     auto run = scripted.planned({at_speed(1000), at_speed(1050)});
     Rig rig = scripted.rig();
     rig.check = [](const CheckTarget& target) {
-        return std::vector<Check>{{"tokens", target.cells.front().id, CheckStatus::failed, 300}};
+        return std::vector<Check>{{CheckKind::tokens, target.cells.front().id, CheckStatus::failed, 300}};
     };
     sweep(run, scripted.timing, scripted.census, rig);
     EXPECT_EQ(run.checks.size(), 1U);
@@ -189,9 +189,9 @@ TEST(Proof, TwoBuildsMustNotShareALibrary) {
 TEST(RunVerdict, ChecksThatComparedNothingAreNoPass) {
     bench::Run run{.timing_asked = false};
     run.cells = {{.id = 1, .checked = true}};
-    run.checks = {{.name = "tokens", .cell = 1, .status = CheckStatus::preexisting}};
+    run.checks = {{.kind = CheckKind::tokens, .cell = 1, .status = CheckStatus::preexisting}};
     EXPECT_EQ(verdict_of(run), Verdict::not_measured);
-    run.checks.push_back({.name = "ops",
+    run.checks.push_back({.kind = CheckKind::ops,
                           .cell = 1,
                           .status = CheckStatus::preexisting,
                           .figures = {{"cases", std::int64_t{9}}}});

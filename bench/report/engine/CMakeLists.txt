@@ -1,0 +1,1 @@
+fuselab_library(engine_report PUBLIC fuselab::explain fuselab::report)
