@@ -11,13 +11,13 @@ Explanation explain(const Model& model, const Settings& settings, Hardware& hard
     Backend& backend = *hardware.backend;
     const Evaluation unfused = plan_evaluation(model, batch, "none", backend);
     const Evaluation fused = plan_evaluation(model, batch, settings.fusions, backend);
-    Explanation explanation{
-        .sizes = model.sizes,
-        .batch = batch,
-        .passes = count_fusions(unfused.graph, passes_for(settings.fusions, model, batch, backend), backend),
-        .unfused = {unfused.graph, traffic_of(unfused.graph, position)},
-        .fused = {fused.graph, traffic_of(fused.graph, position)},
-        .footprint = widened(footprint_of(model.residents.graph(), backend), fused.memory)};
+    Explanation explanation{.sizes = model.sizes,
+                            .batch = batch,
+                            .passes = count_fusions(unfused.graph, select_passes(settings.fusions), backend),
+                            .unfused = {unfused.graph, traffic_of(unfused.graph, position)},
+                            .fused = {fused.graph, traffic_of(fused.graph, position)},
+                            .footprint =
+                                widened(footprint_of(model.residents.graph(), backend), fused.memory)};
     for (const Batch usual : usual_batches(settings)) {
         explanation.footprint =
             widened(explanation.footprint, plan_evaluation(model, usual, settings.fusions, backend).memory);

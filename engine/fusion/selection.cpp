@@ -10,12 +10,9 @@
 namespace fuselab::engine {
 namespace {
 
-std::span<const Pass* const> passes_named(std::string_view word, std::span<const Pass* const> defaults) {
-    if (word == "all") {
+std::span<const Pass* const> passes_named(std::string_view word) {
+    if (word == "all" || word == "default") {
         return all_passes();
-    }
-    if (word == "default") {
-        return defaults;
     }
     std::vector<std::string> known;
     for (const Pass* const& pass : all_passes()) {
@@ -30,21 +27,21 @@ std::span<const Pass* const> passes_named(std::string_view word, std::span<const
 
 } // namespace
 
-Selection select_passes(std::string_view text, std::span<const Pass* const> defaults) {
+Selection select_passes(std::string_view text) {
     const std::vector<std::string_view> words = items_of(trimmed(text).empty() ? "default" : text, ',');
     std::set<const Pass*> chosen;
     if (words.front().starts_with('-')) {
-        chosen.insert(defaults.begin(), defaults.end());
+        chosen.insert(all_passes().begin(), all_passes().end());
     }
     for (const std::string_view word : words) {
         if (word == "none") {
             chosen.clear();
         } else if (word.starts_with('-')) {
-            for (const Pass* pass : passes_named(word.substr(1), defaults)) {
+            for (const Pass* pass : passes_named(word.substr(1))) {
                 chosen.erase(pass);
             }
         } else {
-            const auto named = passes_named(word, defaults);
+            const auto named = passes_named(word);
             chosen.insert(named.begin(), named.end());
         }
     }

@@ -44,6 +44,7 @@ public:
         read(op.input);
         read(op.norm);
         read(op.experts);
+        read(op.mixing ? op.mixing->signs : std::nullopt);
         std::visit(*this, op.products);
     }
 
@@ -70,8 +71,62 @@ public:
     void operator()(const SumRows& op) {
         read(op.input);
         read(op.weights);
+        if (op.shared) {
+            read(op.shared->values);
+            read(op.shared->logit);
+        }
         read_under(op.addend, op.output);
         write(op.output);
+    }
+
+    void operator()(const Experts& op) {
+        read(op.input);
+        read(op.norm);
+        read(op.logits);
+        read(op.stacks);
+        if (op.shared) {
+            read(op.shared->matrices);
+            read(op.shared->logit);
+        }
+        read(op.addend);
+        write(op.output);
+    }
+
+    void operator()(const ArgMax& op) {
+        read(op.input);
+        write(op.output);
+    }
+
+    void operator()(const Hadamard& op) {
+        read_under(op.input, op.output);
+        read(op.norm);
+        read(op.mixing.signs);
+        write(op.output);
+    }
+
+    void operator()(const Convolve& op) {
+        read(op.input);
+        write(op.output);
+        advance(op.convolution);
+    }
+
+    void operator()(const DeltaNet& op) {
+        read(op.input);
+        read(op.decay);
+        read(op.strength);
+        write(op.output);
+        advance(op.memory);
+        if (op.convolution) {
+            advance(*op.convolution);
+        }
+        if (op.gates) {
+            read(op.gates->bias);
+            read(op.gates->rate);
+        }
+        if (op.gated_norm) {
+            read(op.gated_norm->norm.weight);
+            read(op.gated_norm->gate);
+        }
     }
 
     void operator()(const Rope& op) {
@@ -98,6 +153,7 @@ public:
                    op.query);
         read(op.cache.keys);
         read(op.cache.values);
+        read(op.gate);
         read(op.position);
         write(op.output);
     }
@@ -137,6 +193,23 @@ private:
         read(rotation.frequencies);
     }
 
+    void read(const FeedForward& matrices) {
+        read(matrices.gate);
+        read(matrices.up);
+        read(matrices.down);
+    }
+
+    void advance(const Recurrence& recurrence) {
+        read(recurrence.slots);
+        read(recurrence.state);
+        write(recurrence.state);
+    }
+
+    void advance(const Convolution& convolution) {
+        read(convolution.taps);
+        advance(convolution.history);
+    }
+
     /// Reads a tensor that `output` may overwrite.
     void read_under(std::optional<TensorId> id, TensorId output) {
         if (id) {
@@ -165,6 +238,19 @@ Access access_of(const Op& op) {
     Collector collector;
     std::visit(collector, op);
     return collector.take();
+}
+
+TensorId* convertible_output(Op& op) {
+    return std::visit(
+        Overloaded{[](RmsNorm& kind) { return &kind.output; }, [](Hadamard& kind) { return &kind.output; },
+                   [](Attention& kind) { return &kind.output; }, [](DeltaNet& kind) { return &kind.output; },
+                   [](auto&) -> TensorId* { return nullptr; }},
+        op);
+}
+
+std::optional<TensorId> converted_output(const Graph& graph, Op op) {
+    const TensorId* output = convertible_output(op);
+    return output != nullptr && graph[*output].type != DataType::f32 ? std::optional(*output) : std::nullopt;
 }
 
 } // namespace fuselab::engine

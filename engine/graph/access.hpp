@@ -1,8 +1,9 @@
 // Which tensors an operation reads and writes, and which of its outputs may lie over which of its inputs.
 #pragma once
 
-#include "engine/graph/ops.hpp"
+#include "engine/graph/graph.hpp"
 
+#include <optional>
 #include <vector>
 
 namespace fuselab::engine {
@@ -22,5 +23,11 @@ struct Access {
 };
 
 Access access_of(const Op& op);
+
+/// The output that ops.hpp marks "convertible"; null if the operation has none.
+TensorId* convertible_output(Op& op);
+
+/// That output, if it is not f32.
+std::optional<TensorId> converted_output(const Graph& graph, Op op);
 
 } // namespace fuselab::engine

@@ -79,6 +79,18 @@ TensorId Builder::apply(TensorId x, const Step& step) {
     return y;
 }
 
+TensorId Builder::hadamard(TensorId x, std::int64_t span) {
+    const TensorId y = result_like("mixed", x);
+    append(Hadamard{x, {span}, y});
+    return y;
+}
+
+TensorId Builder::arg_max(TensorId x) {
+    const TensorId y = result("best", 1, graph_[x].rows, graph_[x].device, DataType::i32);
+    append(ArgMax{x, y});
+    return y;
+}
+
 TensorId Builder::matmul(TensorId weights, TensorId x, std::optional<TensorId> experts) {
     const int device = graph_[x].device;
     const DataType type = operand_type_(graph_[weights], graph_[experts.value_or(x)].rows);
@@ -125,6 +137,19 @@ TensorId Builder::attention(TensorId query, KvCache cache, TensorId position, st
     const TensorId y = result_like("attended", query);
     append(Attention{query, cache, position, head_width, scale, y});
     return y;
+}
+
+TensorId Builder::convolve(TensorId x, const Convolution& convolution) {
+    const TensorId y = result_like("convolved", x);
+    append(Convolve{x, convolution, y});
+    return y;
+}
+
+TensorId Builder::delta_net(DeltaNet op) {
+    const Tensor decay = graph_[op.decay];
+    op.output = result("recalled", decay.width * op.head_width, decay.rows, decay.device);
+    append(op);
+    return op.output;
 }
 
 TensorId Builder::copy(TensorId x, int device) {

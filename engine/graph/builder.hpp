@@ -44,6 +44,9 @@ public:
     TensorId add(TensorId x, TensorId y) { return apply(x, {Function::add, y}); }
     TensorId mul(TensorId x, TensorId y) { return apply(x, {Function::mul, y}); }
     TensorId silu(TensorId x) { return apply(x, {Function::silu}); }
+    TensorId sigmoid(TensorId x) { return apply(x, {Function::sigmoid}); }
+    TensorId hadamard(TensorId x, std::int64_t span);
+    TensorId arg_max(TensorId x);
 
     /// The product, after a Convert of its own if the back end wants one.
     TensorId matmul(TensorId weights, TensorId x, std::optional<TensorId> experts = {});
@@ -54,6 +57,11 @@ public:
     void store(TensorId x, TensorId position, TensorId cache);
     TensorId attention(TensorId query, KvCache cache, TensorId position, std::int64_t head_width,
                        float scale);
+
+    TensorId convolve(TensorId x, const Convolution& convolution);
+
+    /// Gives the operation its output.
+    TensorId delta_net(DeltaNet op);
 
     /// `x` itself if it is there already.
     TensorId copy(TensorId x, int device);
@@ -66,7 +74,7 @@ public:
                     DataType type = DataType::f32);
     void append(Op op);
 
-    /// The graph, validated, less the nodes on which no output and no cache depends.
+    /// The graph, validated, less the nodes on which no output and no state depends.
     Graph finish();
 
 private:

@@ -29,6 +29,8 @@ std::string name_of(Function function) {
         return "scale";
     case Function::clamp:
         return "clamp";
+    case Function::sigmoid:
+        return "sigmoid";
     }
     return "unknown";
 }
@@ -43,6 +45,10 @@ const char* head_norms(const Projections& projections) {
     return projections.query_norm || projections.key_norm ? "head norms" : "";
 }
 
+const char* mixing_of(const Projections& projections) {
+    return projections.key_mixing > 1 || projections.value_mixing > 1 ? "hadamard" : "";
+}
+
 struct Title {
     std::string operator()(const Embed&) const { return "Embed"; }
     std::string operator()(const Convert&) const { return "Convert"; }
@@ -50,6 +56,22 @@ struct Title {
     std::string operator()(const Rope&) const { return "Rope"; }
     std::string operator()(const Store&) const { return "Store"; }
     std::string operator()(const Copy&) const { return "Copy"; }
+    std::string operator()(const ArgMax&) const { return "ArgMax"; }
+    std::string operator()(const Convolve&) const { return "Convolve"; }
+
+    std::string operator()(const Hadamard& op) const {
+        return titled("Hadamard", {op.norm ? "norm" : "", op.mixing.signs ? "signs" : ""});
+    }
+
+    std::string operator()(const Experts& op) const {
+        return titled("Experts",
+                      {op.norm ? "norm" : "", op.shared ? "shared" : "", op.addend ? "addend" : ""});
+    }
+
+    std::string operator()(const DeltaNet& op) const {
+        return titled("DeltaNet", {op.convolution ? "convolution" : "", op.gates ? "gates" : "",
+                                   op.gated_norm ? "gated norm" : ""});
+    }
 
     std::string operator()(const RmsNorm& op) const {
         return titled("RmsNorm", {op.add ? "add" : "", op.norm.weight ? "weight" : ""});
@@ -63,7 +85,8 @@ struct Title {
     }
 
     std::string operator()(const MatMul& op) const {
-        std::vector<std::string> parts = {op.norm ? "norm" : "", op.experts ? "experts" : ""};
+        std::vector<std::string> parts = {op.norm ? "norm" : "", op.mixing ? "hadamard" : "",
+                                          op.experts ? "experts" : ""};
         if (const auto* products = std::get_if<std::vector<Product>>(&op.products)) {
             const bool adds = std::ranges::any_of(*products, [](const Product& p) { return !!p.addend; });
             parts.push_back(products->size() > 1 ? fmt::format("{} products", products->size()) : "");
@@ -75,16 +98,22 @@ struct Title {
     }
 
     std::string operator()(const SumRows& op) const {
-        return titled("SumRows", {op.weights ? "weights" : "", op.addend ? "addend" : ""});
+        return titled("SumRows",
+                      {op.weights ? "weights" : "", op.shared ? "shared" : "", op.addend ? "addend" : ""});
     }
 
     std::string operator()(const RopeStore& op) const {
-        return titled("RopeStore", {head_norms(op.projections)});
+        return titled("RopeStore", {head_norms(op.projections), mixing_of(op.projections)});
     }
 
     std::string operator()(const Attention& op) const {
-        const auto* projections = std::get_if<Projections>(&op.query);
-        return projections ? titled("Attention", {head_norms(*projections), "rope", "store"}) : "Attention";
+        std::vector<std::string> parts;
+        if (const auto* projections = std::get_if<Projections>(&op.query)) {
+            parts = {head_norms(*projections), "rope", mixing_of(*projections), "store"};
+        }
+        parts.emplace_back(op.output_mixing > 1 ? "output hadamard" : "");
+        parts.emplace_back(op.gate ? "gate" : "");
+        return titled("Attention", parts);
     }
 
     std::string operator()(const AllReduce& op) const {

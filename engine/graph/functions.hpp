@@ -18,6 +18,10 @@ FUSELAB_HOST_DEVICE inline float silu(float x) {
     return x / (1.0F + expf(-x));
 }
 
+FUSELAB_HOST_DEVICE inline float sigmoid(float x) {
+    return 1.0F / (1.0F + expf(-x));
+}
+
 /// The tanh form.
 FUSELAB_HOST_DEVICE inline float gelu(float x) {
     constexpr float sqrt_2_over_pi = 0.7978845608F;
@@ -47,6 +51,8 @@ FUSELAB_HOST_DEVICE inline float apply(Function function, float x, float a, floa
         return x * a + b;
     case Function::clamp:
         return x < a ? a : (x > b ? b : x);
+    case Function::sigmoid:
+        return sigmoid(x);
     }
     return x;
 }

@@ -14,7 +14,7 @@ struct Node {
     int device = 0; // where it runs; for a Copy, where its output lives
 };
 
-/// Every tensor but a cache is written by at most one node, before any node reads it.
+/// Every tensor but a state is written by at most one node, before any node reads it.
 struct Graph {
     std::vector<Tensor> tensors;
     std::vector<Node> nodes;

@@ -1,5 +1,7 @@
 #include "engine/graph/shapes.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <string_view>
 
 namespace fuselab::engine {
@@ -25,7 +27,7 @@ public:
         const Tensor& input = plain(op.input, "input");
         require(divides(op.span, input.width), "span", "does not divide a row");
         norm(op.norm, op.span);
-        like(op.output, "output", input);
+        convertible(op.output, input.width, input.rows);
         if (op.add) {
             like(op.add->addend, "addend", input);
             like(op.add->sum, "sum", input);
@@ -64,6 +66,9 @@ public:
             plain(op.input, "input of the norm");
             norm(*op.norm, input.width);
         }
+        if (op.mixing) {
+            mixing(*op.mixing, plain(op.input, "input of the Hadamard transform").width);
+        }
         if (const auto* gated = std::get_if<GatedProduct>(&op.products)) {
             product(op, {.weights = gated->gate, .output = gated->output});
             product(op, {.weights = gated->up, .output = gated->output});
@@ -92,7 +97,71 @@ public:
         if (op.weights) {
             shaped(*op.weights, "list of weights", 1, input.rows);
         }
+        if (op.shared) {
+            like(op.shared->values, "shared term", output);
+            shaped(op.shared->logit, "shared term's logit", 1, output.rows);
+        }
         like(op.addend, "addend", output);
+    }
+
+    void operator()(const Experts& op) {
+        const Tensor& input = plain(op.input, "input");
+        const Tensor& logits = plain(op.logits, "list of logits");
+        require(logits.rows == input.rows && op.chosen >= 1 && op.chosen <= logits.width, "list of logits",
+                "has the wrong shape");
+        if (op.norm) {
+            norm(*op.norm, input.width);
+        }
+        feed_forward(op.stacks, input.width, logits.width);
+        if (op.shared) {
+            feed_forward(op.shared->matrices, input.width, 1);
+            shaped(op.shared->logit, "shared term's logit", 1, input.rows);
+        }
+        like(op.addend, "addend", input);
+        like(op.output, "output", input);
+    }
+
+    void operator()(const ArgMax& op) {
+        const Tensor& output = plain(op.output, "output", DataType::i32);
+        require(output.width == 1 && output.rows == plain(op.input, "input").rows, "output",
+                "has the wrong shape");
+    }
+
+    void operator()(const Hadamard& op) {
+        const Tensor& input = plain(op.input, "input");
+        if (op.norm) {
+            norm(*op.norm, input.width);
+        }
+        mixing(op.mixing, input.width);
+        convertible(op.output, input.width, input.rows);
+    }
+
+    void operator()(const Convolve& op) {
+        convolution(op.convolution, plain(op.input, "input"));
+        like(op.output, "output", graph_[op.input]);
+    }
+
+    void operator()(const DeltaNet& op) {
+        const Tensor& input = plain(op.input, "input");
+        const std::int64_t heads = graph_[op.decay].width;
+        require(divides(op.key_heads, heads) && input.width == (2 * op.key_heads + heads) * op.head_width,
+                "input", "does not hold the heads of queries, keys and values");
+        shaped(op.decay, "decay", heads, input.rows);
+        shaped(op.strength, "strength", heads, input.rows);
+        convertible(op.output, heads * op.head_width, input.rows);
+        recurrence(op.memory, heads * op.head_width * op.head_width, input.rows);
+        if (op.convolution) {
+            convolution(*op.convolution, input);
+            require(op.convolution->history.slots == op.memory.slots, "convolution", "has other slots");
+        }
+        if (op.gates) {
+            constant_row(op.gates->bias, "decay's bias", heads);
+            constant_row(op.gates->rate, "decay's rate", heads);
+        }
+        if (op.gated_norm) {
+            norm(op.gated_norm->norm, op.head_width);
+            like(op.gated_norm->gate, "gate", graph_[op.output]);
+        }
     }
 
     void operator()(const Rope& op) {
@@ -124,7 +193,9 @@ public:
         position(op.position);
         require(divides(op.head_width, keys.width) && divides(keys.width, query.width), "cache",
                 "does not hold a head for each group of queries");
-        like(op.output, "output", query);
+        mixing({op.output_mixing}, op.head_width);
+        like(op.gate, "gate", query);
+        convertible(op.output, query.width, query.rows);
     }
 
     void operator()(const Copy& op) {
@@ -171,15 +242,55 @@ private:
         }
     }
 
+    void convertible(TensorId id, std::int64_t width, std::int64_t rows) {
+        const DataType type = graph_[id].type;
+        const bool converted = type == DataType::q8_1 || type == DataType::f16;
+        const Tensor& output = plain(id, "output", converted ? type : DataType::f32);
+        require(output.width == width && output.rows == rows, "output", "has the wrong shape");
+    }
+
     void position(TensorId id) {
         require(plain(id, "position", DataType::i32).values() == 1, "position", "is not one number");
     }
 
-    void norm(const Norm& norm, std::int64_t span) {
-        if (norm.weight) {
-            shaped(*norm.weight, "norm's weight", span, 1);
-            constant(*norm.weight, "norm's weight");
+    void constant_row(std::optional<TensorId> id, std::string_view what, std::int64_t width) {
+        if (id) {
+            shaped(*id, what, width, 1);
+            constant(*id, what);
         }
+    }
+
+    void norm(const Norm& norm, std::int64_t span) { constant_row(norm.weight, "norm's weight", span); }
+
+    void mixing(const Mixing& mixing, std::int64_t width) {
+        require(divides(mixing.span, width) && std::has_single_bit(static_cast<std::uint64_t>(mixing.span)),
+                "span of the Hadamard transform", "is not a power of two that divides its input");
+        constant_row(mixing.signs, "list of signs", width);
+    }
+
+    void feed_forward(const FeedForward& matrices, std::int64_t width, std::int64_t experts) {
+        const Tensor& gate = constant(matrices.gate, "matrix");
+        const Tensor& down = constant(matrices.down, "matrix");
+        require(gate.width == width && gate.matrices == experts &&
+                    same_shape(gate, constant(matrices.up, "matrix")) && down.width == gate.rows &&
+                    down.rows == width && down.matrices == experts,
+                "matrix", "has the wrong shape");
+    }
+
+    void recurrence(const Recurrence& recurrence, std::int64_t width, std::int64_t tokens) {
+        const Tensor& state = plain(recurrence.state, "state");
+        const Tensor& slots = plain(recurrence.slots, "list of slots", DataType::i32);
+        require(state.role == Role::state, "state", "does not outlive the evaluation");
+        require(state.width == width && state.rows >= slots.width, "state", "has the wrong shape");
+        require(slots.role == Role::input, "list of slots", "is not an input");
+        require(slots.rows == 1 && slots.width > 1 && slots.width <= 1 + std::min(tokens, most_vector_tokens),
+                "list of slots", "has the wrong shape");
+    }
+
+    void convolution(const Convolution& convolution, const Tensor& input) {
+        const std::int64_t taps = constant(convolution.taps, "list of taps").width;
+        shaped(convolution.taps, "list of taps", taps, input.width);
+        recurrence(convolution.history, (taps - 1) * input.width, input.rows);
     }
 
     void product(const MatMul& op, const Product& product) {
@@ -225,6 +336,8 @@ private:
         like(fresh.value, "value", key);
         rotation(fresh.rotation, graph_[fresh.query]);
         rotation(fresh.rotation, key);
+        mixing({fresh.key_mixing}, fresh.rotation.head_width);
+        mixing({fresh.value_mixing}, fresh.rotation.head_width);
         cache(pair.keys, key);
         cache_pair(pair);
         for (const std::optional<Norm>& head_norm : {fresh.query_norm, fresh.key_norm}) {

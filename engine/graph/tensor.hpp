@@ -18,7 +18,7 @@ constexpr std::size_t index_of(TensorId id) {
 
 enum class Role : std::uint8_t {
     weight,  // constant, shared by every graph of a model, in the back end's own layout
-    state,   // a KV cache: outlives an evaluation, in the back end's own layout
+    state,   // a KV cache, or in f32 a recurrence: outlives an evaluation, in the back end's layout
     input,   // written by the host before each evaluation
     output,  // read by the host after it
     scratch, // lives from the node that writes it to the last one that reads it

@@ -1,7 +1,6 @@
 #include "engine/runtime/evaluation.hpp"
 
 #include "engine/base/error.hpp"
-#include "engine/fusion/defaults.hpp"
 #include "engine/fusion/fuse.hpp"
 #include "engine/graph/describe.hpp"
 
@@ -11,16 +10,10 @@
 
 namespace fuselab::engine {
 
-Selection passes_for(std::string_view fusions, const Model& model, Batch batch, const Backend& backend) {
-    return select_passes(fusions, default_passes({.device = backend.devices().front().description,
-                                                  .experts = model.sizes.experts > 0,
-                                                  .decode = batch.tokens == 1}));
-}
-
 Evaluation plan_evaluation(const Model& model, Batch batch, std::string_view fusions,
                            const Backend& backend) {
     Forward forward = build_forward(model, batch, backend);
-    Graph graph = fuse(std::move(forward.graph), passes_for(fusions, model, batch, backend), backend).graph;
+    Graph graph = fuse(std::move(forward.graph), select_passes(fusions), backend).graph;
     for (const Node& node : graph.nodes) {
         if (const auto objection = backend.objection(graph, node.op)) {
             throw Error(ErrorKind::unsupported,

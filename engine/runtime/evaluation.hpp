@@ -15,9 +15,6 @@ struct Evaluation {
     MemoryPlan memory;
 };
 
-/// Reads `fusions` as select_passes does, with the defaults for this work on this back end.
-Selection passes_for(std::string_view fusions, const Model& model, Batch batch, const Backend& backend);
-
 /// Throws an unsupported Error if the back end objects to an operation that the model cannot do without.
 Evaluation plan_evaluation(const Model& model, Batch batch, std::string_view fusions, const Backend& backend);
 

@@ -1,5 +1,5 @@
 // Shares attention out: an item is a block of the queries that read one head of the cache.
-#include "engine/backends/cpu/launch.hpp"
+#include "engine/backends/cpu/norm.hpp"
 
 namespace fuselab::engine::cpu {
 namespace {
@@ -21,10 +21,12 @@ Phase attend(const Site& site, const Attention& op, const Rows& query) {
                               .keys = first_head(site, op.cache.keys),
                               .values = first_head(site, op.cache.values)};
     const std::int64_t queries = query.count * whole.group;
-    const bool many = queries >= kernels.panel_rows;
+    // The two kernels round differently, and a few tokens must get the bits that each would get alone.
+    const bool many = query.count > most_vector_tokens && queries >= kernels.panel_rows;
     const auto kernel = many ? kernels.attend_many : kernels.attend_few;
     // A few queries are split only to keep every thread busy, since each part reads the cache again.
-    const std::int64_t block = many ? kernels.panel_rows : divide_up(queries, divide_up(site.threads, heads));
+    const std::int64_t block =
+        std::min(kernels.panel_rows, many ? queries : divide_up(queries, divide_up(site.threads, heads)));
     const std::int64_t blocks = divide_up(queries, block);
     const auto* position = site.address<std::int32_t>(op.position);
 
@@ -44,21 +46,41 @@ Phase attend(const Site& site, const Attention& op, const Rows& query) {
     return {heads * blocks, work, kernels.attention_scratch_bytes(op.head_width)};
 }
 
+Phase mix_and_gate(const Site& site, const Attention& op) {
+    const Rows output = site.rows(op.output);
+    const Rows gate = site.rows(op.gate);
+    const RowPrologue mix(site, std::nullopt, Mixing{op.output_mixing}, output.width);
+    const auto work = [=, sigmoid = site.kernels.sigmoid](std::int64_t row, std::byte* scratch) {
+        mix(output.span(row), output[row]);
+        if (gate) {
+            multiply_by_gate(output.span(row), gate[row], sigmoid, scratch);
+        }
+    };
+    return each_row(output.count, output.width, work, output.width * sizeof(float));
+}
+
 } // namespace
 
 std::size_t workspace_bytes_of(const Graph& graph, const Attention& op) {
-    return std::holds_alternative<Projections>(op.query) ? graph[op.output].bytes() : 0;
+    const auto* projections = std::get_if<Projections>(&op.query);
+    return projections != nullptr ? graph[projections->query].bytes() : 0;
 }
 
 Launch launch_of(const Site& site, const Attention& op) {
-    if (const auto* query = std::get_if<TensorId>(&op.query)) {
-        return {"flash_attention<false>", {attend(site, op, site.rows(*query))}};
+    const auto* projections = std::get_if<Projections>(&op.query);
+    Launch launch{
+        kernel_with("flash_attention", {projections != nullptr ? "true" : "false",
+                                        op.output_mixing > 1 ? "hadamard" : "", op.gate ? "gate" : ""})};
+    Rows query = site.rows(projections != nullptr ? projections->query : std::get<TensorId>(op.query));
+    if (projections != nullptr) {
+        query.first = reinterpret_cast<float*>(site.workspace);
+        launch.phases.push_back(rotate_and_store(site, *projections, op.cache, query));
     }
-    Rows rotated = site.rows(op.output);
-    rotated.first = reinterpret_cast<float*>(site.workspace);
-    return {"flash_attention<true>",
-            {rotate_and_store(site, std::get<Projections>(op.query), op.cache, rotated),
-             attend(site, op, rotated)}};
+    launch.phases.push_back(attend(site, op, query));
+    if (op.output_mixing > 1 || op.gate) {
+        launch.phases.push_back(mix_and_gate(site, op));
+    }
+    return launch;
 }
 
 } // namespace fuselab::engine::cpu

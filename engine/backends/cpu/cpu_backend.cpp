@@ -5,7 +5,6 @@
 #include "engine/backends/cpu/objections.hpp"
 #include "engine/backends/cpu/program.hpp"
 #include "engine/base/error.hpp"
-#include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 
@@ -64,11 +63,7 @@ public:
     }
 
     [[nodiscard]] std::size_t workspace_bytes(const Graph& graph, const Op& op) const override {
-        return std::visit(
-            Overloaded{[&](const MatMul& product) { return workspace_bytes_of(graph, product); },
-                       [&](const Attention& attention) { return workspace_bytes_of(graph, attention); },
-                       [](const auto&) { return std::size_t{0}; }},
-            op);
+        return workspace_bytes_for(graph, op);
     }
 
     [[nodiscard]] Buffer allocate(int /*device*/, std::size_t bytes) override { return allocate_host(bytes); }

@@ -53,6 +53,11 @@ void vector_silu(const BoundStep& step, std::span<float> values, std::int64_t /*
     step.kernels->silu(values);
 }
 
+void vector_sigmoid(const BoundStep& step, std::span<float> values, std::int64_t /*row*/,
+                    std::int64_t /*column*/) {
+    step.kernels->sigmoid(values);
+}
+
 struct NamedKernel {
     const char* name;
     StepKernel run;
@@ -66,6 +71,8 @@ NamedKernel kernel_of(Function function) {
         return {"mul_f32", with_operand<Function::mul>};
     case Function::silu:
         return {"silu_f32", vector_silu};
+    case Function::sigmoid:
+        return {"sigmoid_f32", vector_sigmoid};
     case Function::gelu:
         return {"gelu_f32", with_constants<Function::gelu>};
     case Function::softplus:

@@ -58,6 +58,10 @@ constexpr std::int64_t divide_up(std::int64_t amount, std::int64_t each) {
     return (amount + each - 1) / each;
 }
 
+constexpr std::size_t aligned_up(std::size_t bytes) {
+    return (bytes + tensor_alignment - 1) / tensor_alignment * tensor_alignment;
+}
+
 /// Calls `work(row, scratch)` for every row, in items that are large enough to be worth handing out.
 template <class Work>
 Phase each_row(std::int64_t rows, std::int64_t width, const Work& work, std::size_t scratch_bytes = 0) {
@@ -70,6 +74,13 @@ Phase each_row(std::int64_t rows, std::int64_t width, const Work& work, std::siz
     };
     return {divide_up(rows, per_item), run_item, scratch_bytes};
 }
+
+/// "name<a, b>", of those parts that are not empty.
+std::string kernel_with(std::string_view name, std::vector<std::string_view> parts);
+
+/// Of any operation, with the conversion of its output.
+Launch launch_for(const Site& site, const Op& op);
+std::size_t workspace_bytes_for(const Graph& graph, const Op& op);
 
 Launch launch_of(const Site& site, const Embed& op);
 Launch launch_of(const Site& site, const RmsNorm& op);
@@ -84,9 +95,23 @@ Launch launch_of(const Site& site, const RopeStore& op);
 Launch launch_of(const Site& site, const Attention& op);
 Launch launch_of(const Site& site, const Copy& op);
 Launch launch_of(const Site& site, const AllReduce& op);
+Launch launch_of(const Site& site, const Hadamard& op);
+Launch launch_of(const Site& site, const Experts& op);
+Launch launch_of(const Site& site, const ArgMax& op);
+Launch launch_of(const Site& site, const Convolve& op);
+Launch launch_of(const Site& site, const DeltaNet& op);
 
 std::size_t workspace_bytes_of(const Graph& graph, const MatMul& op);
 std::size_t workspace_bytes_of(const Graph& graph, const Attention& op);
+std::size_t workspace_bytes_of(const Graph& graph, const Experts& op);
+std::size_t workspace_bytes_of(const Graph& graph, const DeltaNet& op);
+
+std::size_t workspace_bytes_of(const Graph& /*graph*/, const auto& /*op*/) {
+    return 0;
+}
+
+/// Convert's work.
+Phase convert_rows(const Site& site, const Rows& input, TensorId output);
 
 /// RopeStore's work, which fused attention starts with.
 Phase rotate_and_store(const Site& site, const Projections& projections, const KvCache& cache,

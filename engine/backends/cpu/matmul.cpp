@@ -7,9 +7,6 @@
 namespace fuselab::engine::cpu {
 namespace {
 
-/// Up to this many tokens, the field calls a product a mat-vec.
-constexpr std::int64_t most_vector_tokens = 8;
-
 bool has_quantized_weights(const Graph& graph, const MatMul& op) {
     return std::ranges::any_of(
         products_of(op), [&](const Product& product) { return is_quantized(graph[product.weights].type); });
@@ -19,7 +16,7 @@ bool has_quantized_weights(const Graph& graph, const MatMul& op) {
 struct Workspace {
     Workspace(const Graph& graph, const MatMul& op) {
         const Tensor& input = graph[op.input];
-        if (op.norm) {
+        if (op.norm || op.mixing) {
             normalised_bytes = input.bytes();
         }
         if (input.type == DataType::f32 && has_quantized_weights(graph, op)) {
@@ -49,6 +46,7 @@ std::string kernel_name(const Graph& graph, const MatMul& op, const Workspace& w
     const auto adds = [](const Product& product) { return product.addend.has_value(); };
     name += op.experts ? ", experts" : "";
     name += op.norm ? ", norm" : "";
+    name += op.mixing ? ", hadamard" : "";
     name += workspace.quantized_bytes > 0 ? ", quantize" : "";
     name += group == nullptr ? ", glu" : (std::ranges::any_of(*group, adds) ? ", add" : "");
     return name + ">";
@@ -71,7 +69,9 @@ public:
 private:
     void prepare_input() {
         const Rows input = site_.rows(op_.input);
-        const auto normalise = normaliser_for(site_, op_.norm, input.width);
+        const auto normalise = op_.norm || op_.mixing
+                                   ? std::optional(RowPrologue(site_, op_.norm, op_.mixing, input.width))
+                                   : std::nullopt;
         Rows floats = input;
         floats.first = normalise ? reinterpret_cast<float*>(site_.workspace) : input.first;
         std::byte* blocks =

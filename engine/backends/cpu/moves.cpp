@@ -17,21 +17,24 @@ Launch launch_of(const Site& site, const Embed& op) {
     return {"get_rows", {each_row(output.count, output.width, work)}};
 }
 
-Launch launch_of(const Site& site, const Convert& op) {
+Phase convert_rows(const Site& site, const Rows& input, TensorId output) {
     const Kernels* kernels = &site.kernels;
-    const Rows input = site.rows(op.input);
-    const DataType type = site.graph[op.output].type;
-    std::byte* output = site.addresses[op.output];
+    const DataType type = site.graph[output].type;
+    std::byte* first = site.addresses[output];
     const auto work = [=](std::int64_t row, std::byte*) {
-        std::byte* converted = output + row * bytes_of(type, input.width);
+        std::byte* converted = first + row * bytes_of(type, input.width);
         if (type == DataType::q8_1) {
             kernels->quantize(input.span(row), reinterpret_cast<ActivationBlock*>(converted));
         } else {
             kernels->to_halves(input.span(row), reinterpret_cast<Half*>(converted));
         }
     };
-    return {type == DataType::q8_1 ? "quantize_q8_1" : "convert_f16",
-            {each_row(input.count, input.width, work)}};
+    return each_row(input.count, input.width, work);
+}
+
+Launch launch_of(const Site& site, const Convert& op) {
+    return {site.graph[op.output].type == DataType::q8_1 ? "quantize_q8_1" : "convert_f16",
+            {convert_rows(site, site.rows(op.input), op.output)}};
 }
 
 Launch launch_of(const Site& site, const Copy& op) {

@@ -15,6 +15,38 @@ void Normaliser::operator()(std::span<const float> input, float* output) const {
     }
 }
 
+void RowPrologue::operator()(std::span<const float> input, float* output) const {
+    const std::span values(output, input.size());
+    if (normalise_) {
+        (*normalise_)(input, output);
+    } else if (output != input.data()) {
+        std::ranges::copy(input, output);
+    }
+    if (signs_ != nullptr) {
+        std::transform(values.begin(), values.end(), signs_, output, std::multiplies());
+    }
+    if (span_ > 1) {
+        kernels_->hadamard(values, span_);
+    }
+}
+
+void multiply_by_gate(std::span<float> values, const float* gate, void (*function)(std::span<float>),
+                      std::byte* scratch) {
+    const std::span factors(reinterpret_cast<float*>(scratch), values.size());
+    std::copy_n(gate, factors.size(), factors.begin());
+    function(factors);
+    std::ranges::transform(values, factors, values.begin(), std::multiplies());
+}
+
+Launch launch_of(const Site& site, const Hadamard& op) {
+    const Rows input = site.rows(op.input);
+    const Rows output = site.rows(op.output);
+    const RowPrologue transform(site, op.norm, op.mixing, input.width);
+    const auto work = [=](std::int64_t row, std::byte*) { transform(input.span(row), output[row]); };
+    return {kernel_with("hadamard_f32", {op.norm ? "norm" : "", op.mixing.signs ? "signs" : ""}),
+            {each_row(input.count, input.width, work)}};
+}
+
 Launch launch_of(const Site& site, const RmsNorm& op) {
     const Normaliser normalise(site, op.norm, op.span);
     const Rows input = site.rows(op.input);

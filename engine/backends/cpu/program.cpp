@@ -26,7 +26,7 @@ public:
             std::byte* workspace =
                 node.device < std::ssize(addresses.workspaces) ? addresses.workspaces[node.device] : nullptr;
             const Site site{graph, addresses, kernels, workspace, pool.threads()};
-            Launch launch = std::visit([&](const auto& op) { return launch_of(site, op); }, node.op);
+            Launch launch = launch_for(site, node.op);
             ++launches_[launch.kernel];
             std::ranges::move(launch.phases, std::back_inserter(phases_));
         }

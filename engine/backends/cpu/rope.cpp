@@ -119,13 +119,18 @@ Phase rotate_and_store(const Site& site, const Projections& projections, const K
     const Rows query = site.rows(projections.query);
     const Rows key = site.rows(projections.key);
     const Rows value = site.rows(projections.value);
+    const RowPrologue mix_keys(site, std::nullopt, Mixing{projections.key_mixing}, key.width);
+    const RowPrologue mix_values(site, std::nullopt, Mixing{projections.value_mixing}, value.width);
     const auto work = [=](std::int64_t row, std::byte* scratch) {
         const auto turns = rotator.turns(row, scratch);
-        const std::span rotated_key(reinterpret_cast<float*>(scratch + rotator.table_bytes()), key.width);
+        const std::span stored(reinterpret_cast<float*>(scratch + rotator.table_bytes()), key.width);
         rotator.rotate(query.span(row), query_norm, turns, rotated_query[row]);
-        rotator.rotate(key.span(row), key_norm, turns, rotated_key.data());
-        store_key(row, rotated_key);
-        store_value(row, value.span(row));
+        mix_keys(rotated_query.span(row), rotated_query[row]);
+        rotator.rotate(key.span(row), key_norm, turns, stored.data());
+        mix_keys(stored, stored.data());
+        store_key(row, stored);
+        mix_values(value.span(row), stored.data());
+        store_value(row, stored);
     };
     return each_row(query.count, query.width, work, rotator.table_bytes() + key.width * sizeof(float));
 }

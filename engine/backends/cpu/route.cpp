@@ -1,4 +1,4 @@
-// Chooses each token's experts.
+// Chooses the largest values of each row: a token's experts, or the next token.
 #include "engine/backends/cpu/launch.hpp"
 
 #include <cmath>
@@ -40,6 +40,16 @@ Launch launch_of(const Site& site, const Route& op) {
     };
     return {"route_experts",
             {each_row(logits.count, logits.width * used, work, logits.width * sizeof(float))}};
+}
+
+Launch launch_of(const Site& site, const ArgMax& op) {
+    const Rows input = site.rows(op.input);
+    auto* output = site.address<std::int32_t>(op.output);
+    const auto work = [=](std::int64_t row, std::byte*) {
+        output[row] =
+            static_cast<std::int32_t>(std::max_element(input[row], input[row] + input.width) - input[row]);
+    };
+    return {"arg_max_f32", {each_row(input.count, input.width, work)}};
 }
 
 } // namespace fuselab::engine::cpu

@@ -1,6 +1,7 @@
 // Sums of rows: over experts, and over devices. A row is summed in scratch memory and then written, so the
 // output may lie over any of its terms.
 #include "engine/backends/cpu/launch.hpp"
+#include "engine/graph/functions.hpp"
 
 namespace fuselab::engine::cpu {
 namespace {
@@ -29,6 +30,8 @@ Launch launch_of(const Site& site, const SumRows& op) {
     const Rows input = site.rows(op.input);
     const Rows weights = site.rows(op.weights);
     const Rows output = site.rows(op.output);
+    const Rows shared = op.shared ? site.rows(op.shared->values) : Rows{};
+    const Rows logit = op.shared ? site.rows(op.shared->logit) : Rows{};
     const std::int64_t terms = input.count / output.count;
     const auto sum_terms = [=](std::int64_t row, std::span<float> sums) {
         for (std::int64_t k = 0; k < terms; ++k) {
@@ -38,8 +41,15 @@ Launch launch_of(const Site& site, const SumRows& op) {
                 sums[i] = k == 0 ? term[i] * weight : sums[i] + term[i] * weight;
             }
         }
+        if (shared) {
+            const float weight = sigmoid(*logit[row]);
+            for (std::size_t i = 0; i < sums.size(); ++i) {
+                sums[i] += shared[row][i] * weight;
+            }
+        }
     };
-    return {op.weights || op.addend ? "moe_reduce_f32" : "sum_rows_f32",
+    const bool fused = op.weights || op.addend || op.shared;
+    return {kernel_with(fused ? "moe_reduce_f32" : "sum_rows_f32", {op.shared ? "shared" : ""}),
             {each_sum(output, site.rows(op.addend), sum_terms)}};
 }
 

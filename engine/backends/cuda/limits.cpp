@@ -1,6 +1,7 @@
 #include "engine/backends/cuda/limits.hpp"
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/base/overloaded.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/products.hpp"
 
@@ -104,6 +105,47 @@ Objection objection_to(const Graph& graph, const MatMul& op) {
     return at_most(products.size(), max_group_matrices, "matrices");
 }
 
+Objection objection_to(const Graph& /*graph*/, const Hadamard& /*op*/) {
+    return "CUDA has no kernel for a Hadamard transform";
+}
+
+Objection objection_to(const Graph& /*graph*/, const Experts& /*op*/) {
+    return "CUDA has no kernel for a whole block of experts";
+}
+
+Objection objection_to(const Graph& /*graph*/, const ArgMax& /*op*/) {
+    return "CUDA has no kernel for the largest value of a row";
+}
+
+Objection objection_to(const Graph& /*graph*/, const Convolve& /*op*/) {
+    return "CUDA has no kernel for a convolution";
+}
+
+Objection objection_to(const Graph& /*graph*/, const DeltaNet& /*op*/) {
+    return "CUDA has no kernel for the delta rule";
+}
+
+/// Optional parts that the kernel of the operation does not have.
+Objection objection_to_parts(const Graph& graph, const Op& op) {
+    const auto mixes = [](const Projections& fresh) {
+        return fresh.key_mixing > 1 || fresh.value_mixing > 1;
+    };
+    const bool lacking =
+        std::visit(Overloaded{[](const MatMul& product) { return product.mixing.has_value(); },
+                              [](const SumRows& sum) { return sum.shared.has_value(); },
+                              [&](const RopeStore& store) { return mixes(store.projections); },
+                              [&](const Attention& attention) {
+                                  const auto* fresh = std::get_if<Projections>(&attention.query);
+                                  return attention.gate || attention.output_mixing > 1 ||
+                                         (fresh != nullptr && mixes(*fresh));
+                              },
+                              [](const auto&) { return false; }},
+                   op);
+    return lacking || converted_output(graph, op)
+               ? Objection("the CUDA kernel lacks a part of this fused form")
+               : std::nullopt;
+}
+
 /// Kernels index activations with 32 bits.
 Objection objection_to_size(const Graph& graph, const Op& op) {
     std::int64_t largest = 0;
@@ -125,6 +167,9 @@ DataType operand_type(const Tensor& weights, std::int64_t tokens) {
 
 std::optional<std::string> objection(const Graph& graph, const Op& op) {
     if (Objection objection = objection_to_size(graph, op)) {
+        return objection;
+    }
+    if (Objection objection = objection_to_parts(graph, op)) {
         return objection;
     }
     return std::visit([&](const auto& alternative) { return objection_to(graph, alternative); }, op);

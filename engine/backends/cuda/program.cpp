@@ -2,6 +2,7 @@
 
 #include "engine/backends/cuda/command_list.hpp"
 #include "engine/backends/cuda/overlap.hpp"
+#include "engine/base/error.hpp"
 #include "engine/base/overloaded.hpp"
 #include "engine/graph/access.hpp"
 
@@ -146,8 +147,13 @@ private:
         std::visit(Overloaded{
                        [&](const Copy& copy) { record_copy(graph, addresses, copy); },
                        [&](const auto& op) {
-                           for (Launch& launch : lower(site, op)) {
-                               commands_.launch(node.device, std::move(launch));
+                           if constexpr (requires { lower(site, op); }) {
+                               for (Launch& launch : lower(site, op)) {
+                                   commands_.launch(node.device, std::move(launch));
+                               }
+                           } else {
+                               throw Error(ErrorKind::internal,
+                                           "CUDA was given an operation that it objects to");
                            }
                        },
                    },

@@ -1,6 +1,7 @@
 #include "engine/backends/sycl/objections.hpp"
 
 #include "engine/backends/sycl/kernels.hpp"
+#include "engine/graph/access.hpp"
 
 #include <fmt/core.h>
 
@@ -35,6 +36,11 @@ struct Inspector {
     }
     Lack operator()(const Route& /*op*/) const { return "experts"; }
     Lack operator()(const SumRows& /*op*/) const { return "experts"; }
+    Lack operator()(const Experts& /*op*/) const { return "experts"; }
+    Lack operator()(const ArgMax& /*op*/) const { return "drafts"; }
+    Lack operator()(const Hadamard& /*op*/) const { return "a Hadamard transform"; }
+    Lack operator()(const Convolve& /*op*/) const { return "a convolution"; }
+    Lack operator()(const DeltaNet& /*op*/) const { return "the delta rule"; }
     Lack operator()(const Rope& /*op*/) const { return std::nullopt; }
     Lack operator()(const Store& op) const { return cache(op.cache); }
     Lack operator()(const RopeStore& /*op*/) const { return "a rotation that stores"; }
@@ -48,8 +54,8 @@ struct Inspector {
         if (op.experts) {
             return "experts";
         }
-        if (op.norm) {
-            return "a product that normalises its input";
+        if (op.norm || op.mixing) {
+            return "a product that normalises or transforms its input";
         }
         const auto* gated = std::get_if<GatedProduct>(&op.products);
         if (Lack lack = gated != nullptr ? products(*gated) : products(std::get<0>(op.products))) {
@@ -74,6 +80,9 @@ struct Inspector {
         if (std::holds_alternative<Projections>(op.query)) {
             return "a rotation that stores";
         }
+        if (op.gate || op.output_mixing > 1) {
+            return "attention that gates or transforms its result";
+        }
         return op.head_width > Attend::widest_head ? fmt::format("heads of {} values", op.head_width)
                                                    : cache(op.cache.keys);
     }
@@ -87,7 +96,8 @@ struct Inspector {
 } // namespace
 
 std::optional<std::string> objection_to(const Graph& graph, const Op& op) {
-    const Lack lack = std::visit(Inspector{graph}, op);
+    const Lack lack = converted_output(graph, op) ? "an operation that converts its result"
+                                                  : std::visit(Inspector{graph}, op);
     return lack ? Lack("the SYCL back end has no kernel for " + *lack) : std::nullopt;
 }
 

@@ -1,11 +1,8 @@
 #include "engine/base/error.hpp"
 #include "engine/fusion/counters.hpp"
-#include "engine/fusion/defaults.hpp"
 #include "tests/engine/harness/backend_test.hpp"
 
 #include <gmock/gmock.h>
-
-#include <array>
 
 namespace fuselab::engine {
 namespace {
@@ -27,6 +24,7 @@ TEST(Selection, ReadsListsFromLeftToRightIntoTheOrderOfPrecedence) {
     EXPECT_THAT(select_passes("none"), IsEmpty());
     EXPECT_EQ(select_passes("all").size(), all_passes().size());
     EXPECT_EQ(select_passes(""), select_passes("all"));
+    EXPECT_EQ(select_passes("default"), select_passes("all"));
     EXPECT_THAT(names_of(select_passes("residual, glu ,glu")), ElementsAre("glu", "residual"));
     EXPECT_THAT(names_of(select_passes("all,-glu")), testing::AllOf(testing::SizeIs(all_passes().size() - 1),
                                                                     testing::Not(testing::Contains("glu"))));
@@ -38,19 +36,6 @@ TEST(Selection, OffersTheNearestSpelling) {
     EXPECT_THAT([] { select_passes("all,-add-rms-nrom"); },
                 testing::ThrowsMessage<Error>(HasSubstr("add_rms_norm")));
     EXPECT_THROW(select_passes("glu,,residual"), Error);
-}
-
-TEST(Selection, APassIsOffByDefaultOnlyWhereItMeasuredSlower) {
-    const std::array slowdowns = {Slowdown{.pass = "moe_reduce", .device = "H100", .decode = true}};
-    const Selection there = default_passes({"NVIDIA H100 80GB HBM3", true, true}, slowdowns);
-    EXPECT_EQ(there, select_passes("all,-moe_reduce"));
-    EXPECT_EQ(default_passes({"NVIDIA H100 80GB HBM3", true, false}, slowdowns), select_passes("all"));
-    EXPECT_EQ(default_passes({"NVIDIA A100", true, true}, slowdowns), select_passes("all"));
-    EXPECT_EQ(select_passes("default", there), there);
-    EXPECT_EQ(select_passes("all", there).size(), all_passes().size());
-    for (const Slowdown& slowdown : measured_slowdowns()) {
-        EXPECT_EQ(select_passes(slowdown.pass).size(), 1);
-    }
 }
 
 TEST(Counters, NameThePassThatTookAMatchAndTheReasonForARefusal) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 #include <numeric>
@@ -63,6 +64,78 @@ double evaluate(const Step& step, double x, double operand) {
         return x * step.a + step.b;
     case Function::clamp:
         return std::clamp<double>(x, step.a, step.b);
+    case Function::sigmoid:
+        return 1 / (1 + std::exp(-x));
+    }
+    return x;
+}
+
+/// x * function(gate), with each value of the gate serving an equal run of x.
+Values gated(Values x, const Values& gate, Function function) {
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        x[i] *= evaluate({function}, gate[i / (x.size() / gate.size())], 0);
+    }
+    return x;
+}
+
+Values hadamard(const Values& x, std::size_t span) {
+    Values y(x.size());
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        const std::size_t first = i - i % span;
+        for (std::size_t j = 0; j < span; ++j) {
+            y[i] += std::popcount(i & j) % 2 == 0 ? x[first + j] : -x[first + j];
+        }
+        y[i] /= std::sqrt(static_cast<double>(span));
+    }
+    return y;
+}
+
+Values unit_vector(Row x, double epsilon) {
+    Values y(x.begin(), x.end());
+    const double length = std::sqrt(dot(x, x) + epsilon);
+    for (double& value : y) {
+        value /= length;
+    }
+    return y;
+}
+
+/// The experts of each row of logits, and their weights.
+std::pair<Values, Values> routed(const Values& logits, std::int64_t width, std::int64_t chosen,
+                                 bool renormalise) {
+    Values experts;
+    Values weights;
+    for (std::int64_t token = 0; token < std::ssize(logits) / width; ++token) {
+        const Row row = row_of(logits, width, token);
+        Values shares(row.begin(), row.end());
+        softmax(shares);
+        std::vector<std::size_t> order(shares.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::ranges::sort(order, {}, [&](std::size_t expert) { return std::pair(-shares[expert], expert); });
+        order.resize(chosen);
+        double sum = 0;
+        for (const std::size_t expert : order) {
+            sum += shares[expert];
+        }
+        for (const std::size_t expert : order) {
+            experts.push_back(static_cast<double>(expert));
+            weights.push_back(shares[expert] / (renormalise ? sum : 1));
+        }
+    }
+    return {experts, weights};
+}
+
+Values weighted_sums(const Values& x, const Values& weights, const Tensor& output) {
+    const std::int64_t each = std::ssize(weights) / output.rows;
+    Values y(output.values());
+    for (std::int64_t i = 0; i < std::ssize(x); ++i) {
+        y[i / output.width / each * output.width + i % output.width] += x[i] * weights[i / output.width];
+    }
+    return y;
+}
+
+Values sum_of(Values x, const Values& other) {
+    for (std::size_t i = 0; i < x.size(); ++i) {
+        x[i] += other[i % other.size()];
     }
     return x;
 }
@@ -120,53 +193,80 @@ public:
     void operator()(const Copy& op) { values_[op.output] = read(op.input); }
 
     void operator()(const MatMul& op) {
-        const Values x = normalised(read(op.input), op.norm, graph_[op.input].width);
-        if (const auto* gated = std::get_if<GatedProduct>(&op.products)) {
-            Values y = multiply(op, gated->gate, x);
-            const Values up = multiply(op, gated->up, x);
-            for (std::size_t i = 0; i < y.size(); ++i) {
-                y[i] = evaluate({Function::silu}, y[i], 0) * up[i];
-            }
-            values_[gated->output] = y;
+        const Values x = mixed(normalised(read(op.input), op.norm, graph_[op.input].width), op.mixing);
+        const Values experts = op.experts ? read(*op.experts) : Values(graph_[op.input].rows);
+        if (const auto* pair = std::get_if<GatedProduct>(&op.products)) {
+            values_[pair->output] =
+                gated(multiply(pair->up, x, experts), multiply(pair->gate, x, experts), Function::silu);
             return;
         }
         for (const Product& product : std::get<std::vector<Product>>(op.products)) {
-            values_[product.output] = plus(multiply(op, product.weights, x), product.addend);
+            values_[product.output] = plus(multiply(product.weights, x, experts), product.addend);
         }
     }
 
     void operator()(const Route& op) {
-        const Values logits = read(op.logits);
-        for (std::int64_t token = 0; token < graph_[op.logits].rows; ++token) {
-            const Row row = row_of(logits, graph_[op.logits].width, token);
-            Values shares(row.begin(), row.end());
-            softmax(shares);
-            std::vector<std::size_t> order(shares.size());
-            std::iota(order.begin(), order.end(), 0);
-            std::ranges::sort(order, {},
-                              [&](std::size_t expert) { return std::pair(-shares[expert], expert); });
-            order.resize(graph_[op.experts].width);
-            double sum = 0;
-            for (const std::size_t expert : order) {
-                sum += shares[expert];
-            }
-            for (const std::size_t expert : order) {
-                values_[op.experts].push_back(static_cast<double>(expert));
-                values_[op.weights].push_back(shares[expert] / (op.renormalise ? sum : 1));
-            }
-        }
+        std::tie(values_[op.experts], values_[op.weights]) =
+            routed(read(op.logits), graph_[op.logits].width, graph_[op.experts].width, op.renormalise);
     }
 
     void operator()(const SumRows& op) {
-        const Tensor& input = graph_[op.input];
-        const Values x = read(op.input);
-        const Values weights = op.weights ? read(*op.weights) : Values(input.rows, 1);
-        const std::int64_t each = input.rows / graph_[op.output].rows;
-        Values y(graph_[op.output].values());
-        for (std::int64_t i = 0; i < std::ssize(x); ++i) {
-            y[i / input.width / each * input.width + i % input.width] += x[i] * weights[i / input.width];
+        const Values weights = op.weights ? read(*op.weights) : Values(graph_[op.input].rows, 1);
+        Values y = weighted_sums(read(op.input), weights, graph_[op.output]);
+        if (op.shared) {
+            y = sum_of(y, gated(read(op.shared->values), read(op.shared->logit), Function::sigmoid));
         }
         values_[op.output] = plus(y, op.addend);
+    }
+
+    void operator()(const Experts& op) {
+        const Tensor& input = graph_[op.input];
+        const Values x = normalised(read(op.input), op.norm, input.width);
+        const auto [experts, weights] =
+            routed(read(op.logits), graph_[op.logits].width, op.chosen, op.renormalise);
+        Values y = weighted_sums(feed_forward(op.stacks, x, experts), weights, input);
+        if (op.shared) {
+            y = sum_of(y, gated(feed_forward(op.shared->matrices, x, Values(input.rows)),
+                                read(op.shared->logit), Function::sigmoid));
+        }
+        values_[op.output] = plus(y, op.addend);
+    }
+
+    void operator()(const ArgMax& op) {
+        const Values x = read(op.input);
+        for (std::int64_t r = 0; r < graph_[op.input].rows; ++r) {
+            const Row row = row_of(x, graph_[op.input].width, r);
+            values_[op.output].push_back(static_cast<double>(std::ranges::max_element(row) - row.begin()));
+        }
+    }
+
+    void operator()(const Hadamard& op) {
+        values_[op.output] = mixed(normalised(read(op.input), op.norm, graph_[op.input].width), op.mixing);
+    }
+
+    void operator()(const Convolve& op) { values_[op.output] = convolved(op.input, op.convolution); }
+
+    void operator()(const DeltaNet& op) {
+        Values x = op.convolution ? convolved(op.input, *op.convolution) : read(op.input);
+        if (op.convolution) {
+            x = gated(Values(x.size(), 1), x, Function::silu);
+        }
+        Values decay = read(op.decay);
+        Values strength = read(op.strength);
+        if (op.gates) {
+            const Values rate = read(op.gates->rate);
+            decay = plus(decay, op.gates->bias);
+            for (std::size_t i = 0; i < decay.size(); ++i) {
+                decay[i] = rate[i % rate.size()] * evaluate({Function::softplus}, decay[i], 0);
+                strength[i] = evaluate({Function::sigmoid}, strength[i], 0);
+            }
+        }
+        Values y = delta_rule(op, x, decay, strength);
+        if (op.gated_norm) {
+            y = gated(normalised(y, op.gated_norm->norm, op.head_width), read(op.gated_norm->gate),
+                      Function::silu);
+        }
+        values_[op.output] = y;
     }
 
     void operator()(const Rope& op) { values_[op.output] = rotated(op.input, std::nullopt, op.rotation); }
@@ -196,7 +296,8 @@ public:
                 }
             }
         }
-        values_[op.output] = y;
+        y = hadamard(y, op.output_mixing);
+        values_[op.output] = op.gate ? gated(y, read(*op.gate), Function::sigmoid) : y;
     }
 
     void operator()(const AllReduce& op) {
@@ -215,12 +316,89 @@ private:
         return values_of(graph_[id].type, std::span(data_.at(id)).subspan(row * bytes, bytes));
     }
 
-    Values plus(Values x, std::optional<TensorId> addend) {
-        const Values other = addend ? read(*addend) : Values{0};
-        for (std::size_t i = 0; i < x.size(); ++i) {
-            x[i] += other[i % other.size()];
+    Values plus(const Values& x, std::optional<TensorId> addend) {
+        return addend ? sum_of(x, read(*addend)) : x;
+    }
+
+    Values mixed(Values x, const std::optional<Mixing>& mixing) {
+        if (!mixing) {
+            return x;
         }
-        return x;
+        const Values signs = mixing->signs ? read(*mixing->signs) : Values{1};
+        for (std::size_t i = 0; i < x.size(); ++i) {
+            x[i] *= signs[i % signs.size()];
+        }
+        return hadamard(x, mixing->span);
+    }
+
+    Values start_of(const Recurrence& recurrence) {
+        const std::int64_t width = graph_[recurrence.state].width;
+        if (number(recurrence.slots) < 0) {
+            return Values(width);
+        }
+        const Row row = row_of(cache(recurrence.state), width, number(recurrence.slots));
+        return {row.begin(), row.end()};
+    }
+
+    /// Keeps the state, if the slots ask for it with so many tokens still to come.
+    void snapshot(const Recurrence& recurrence, std::int64_t tokens_left, Row state) {
+        const Values slots = read(recurrence.slots);
+        if (const std::int64_t slot = std::ssize(slots) - 1 - tokens_left; slot > 0) {
+            const auto row = static_cast<std::int64_t>(slots[slot]);
+            std::ranges::copy(state, cache(recurrence.state).begin() + row * std::ssize(state));
+        }
+    }
+
+    Values convolved(TensorId input, const Convolution& convolution) {
+        const auto [channels, tokens] = std::pair(graph_[input].width, graph_[input].rows);
+        const std::int64_t n = graph_[convolution.taps].width;
+        const Values taps = read(convolution.taps);
+        Values x = start_of(convolution.history);
+        std::ranges::copy(read(input), std::back_inserter(x));
+        Values y(channels * tokens);
+        for (std::int64_t t = 0; t < tokens; ++t) {
+            for (std::int64_t i = 0; i < n * channels; ++i) {
+                y[t * channels + i / n] += taps[i] * x[(t + i % n) * channels + i / n];
+            }
+            snapshot(convolution.history, tokens - 1 - t,
+                     Row(x).subspan((t + 1) * channels, (n - 1) * channels));
+        }
+        return y;
+    }
+
+    Values delta_rule(const DeltaNet& op, const Values& x, const Values& decay, const Values& strength) {
+        const auto [heads, tokens] = std::pair(graph_[op.decay].width, graph_[op.decay].rows);
+        const std::int64_t width = op.head_width;
+        Values state = start_of(op.memory);
+        Values y;
+        for (std::int64_t t = 0; t < tokens; ++t) {
+            const auto head_of = [&](std::int64_t i) {
+                return row_of(x, width, t * (2 * op.key_heads + heads) + i);
+            };
+            for (std::int64_t h = 0; h < heads; ++h) {
+                const std::int64_t shared =
+                    op.sharing == Sharing::tiled ? h % op.key_heads : h / (heads / op.key_heads);
+                const Values query = unit_vector(head_of(shared), op.epsilon);
+                const Values key = unit_vector(head_of(op.key_heads + shared), op.epsilon);
+                const double kept = std::exp(decay[t * heads + h]);
+                for (std::int64_t i = 0; i < width; ++i) {
+                    const std::span row = std::span(state).subspan((h * width + i) * width, width);
+                    const double error = head_of(2 * op.key_heads + h)[i] - kept * dot(row, key);
+                    for (std::int64_t j = 0; j < width; ++j) {
+                        row[j] = kept * row[j] + strength[t * heads + h] * error * key[j];
+                    }
+                    y.push_back(dot(row, query) / std::sqrt(static_cast<double>(width)));
+                }
+            }
+            snapshot(op.memory, tokens - 1 - t, state);
+        }
+        return y;
+    }
+
+    Values feed_forward(const FeedForward& matrices, const Values& x, const Values& experts) {
+        const Values hidden =
+            gated(multiply(matrices.up, x, experts), multiply(matrices.gate, x, experts), Function::silu);
+        return multiply(matrices.down, hidden, experts);
     }
 
     Values normalised(Values x, const std::optional<Norm>& norm, std::int64_t span) {
@@ -238,10 +416,9 @@ private:
         return x;
     }
 
-    Values multiply(const MatMul& op, TensorId weights, const Values& x) {
+    Values multiply(TensorId weights, const Values& x, const Values& experts) {
         const Tensor& shape = graph_[weights];
-        const Values experts = op.experts ? read(*op.experts) : Values(graph_[op.input].rows);
-        const std::int64_t uses_of_a_row = std::ssize(experts) / graph_[op.input].rows;
+        const std::int64_t uses_of_a_row = std::ssize(experts) / (std::ssize(x) / shape.width);
         Values y(experts.size() * shape.rows);
         for (std::int64_t row = 0; row < shape.rows * shape.matrices; ++row) {
             Values w;
@@ -286,9 +463,10 @@ private:
     }
 
     Values project(const Projections& fresh, const KvCache& pair) {
-        store(rotated(fresh.key, fresh.key_norm, fresh.rotation), fresh.rotation.position, pair.keys);
-        store(read(fresh.value), fresh.rotation.position, pair.values);
-        return rotated(fresh.query, fresh.query_norm, fresh.rotation);
+        store(hadamard(rotated(fresh.key, fresh.key_norm, fresh.rotation), fresh.key_mixing),
+              fresh.rotation.position, pair.keys);
+        store(hadamard(read(fresh.value), fresh.value_mixing), fresh.rotation.position, pair.values);
+        return hadamard(rotated(fresh.query, fresh.query_norm, fresh.rotation), fresh.key_mixing);
     }
 
     const Graph& graph_;

@@ -43,6 +43,19 @@ TensorId Rig::constant(std::int64_t width, int device) {
                   to_bytes(random_.values(width, 1.5F)));
 }
 
+TensorId Rig::constant(const std::vector<float>& values) {
+    return filled(declare({.name = "constant", .width = std::ssize(values), .role = Role::weight}),
+                  to_bytes(values));
+}
+
+TensorId Rig::signs(std::int64_t width) {
+    std::vector<float> values(width);
+    for (float& value : values) {
+        value = random_.below(2) == 0 ? 1 : -1;
+    }
+    return constant(values);
+}
+
 TensorId Rig::choice(std::int64_t experts, std::int64_t chosen, std::int64_t tokens) {
     std::vector<std::int32_t> deck(experts);
     std::iota(deck.begin(), deck.end(), 0);

@@ -32,6 +32,11 @@ public:
     /// A constant row: a norm's weight, or a bias.
     TensorId constant(std::int64_t width, int device = 0);
 
+    TensorId constant(const std::vector<float>& values);
+
+    /// A constant row of 1 and -1.
+    TensorId signs(std::int64_t width);
+
     /// `chosen` different experts for each token.
     TensorId choice(std::int64_t experts, std::int64_t chosen, std::int64_t tokens);
 
@@ -40,6 +45,11 @@ public:
 
     /// With every position written, so that a kernel which looks past the current one is caught.
     KvCache full_cache(DataType type, std::int64_t width, std::int64_t positions);
+
+    /// With room for ten snapshots.
+    TensorId recurrent_state(std::int64_t width) {
+        return declare({"state", DataType::f32, width, 10, 1, Role::state});
+    }
 
     /// RmsNorm, then Mul by a new weight.
     TensorId weighted_norm(TensorId x, std::optional<std::int64_t> span = {});

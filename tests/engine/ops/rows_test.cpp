@@ -11,6 +11,7 @@ class RowOp : public BackendTest {};
 
 constexpr std::array unary_steps = {
     Step{Function::silu},
+    Step{Function::sigmoid},
     Step{Function::gelu},
     Step{Function::softplus},
     Step{Function::sqr},

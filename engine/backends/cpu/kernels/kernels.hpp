@@ -81,6 +81,30 @@ struct AttentionTask {
     }
 };
 
+/// The delta rule treats each value of a head apart from the others, so it is shared out by strips of values.
+inline constexpr int delta_strip = 32;
+
+/// One strip of one head, through every token. Its state is `delta_strip` floats for each value of a key.
+struct DeltaTask {
+    struct Gate {
+        float kept; // exp(decay)
+        float strength;
+    };
+
+    const float* queries = nullptr; // of token 0, normalised and scaled
+    const float* keys = nullptr;
+    const float* values = nullptr;
+    std::int64_t input_stride = 0; // from token to token, for those three
+    const Gate* gates = nullptr;   // one for each token
+    std::int64_t tokens = 0;
+    std::int64_t head_width = 0;
+    const float* start = nullptr;
+    std::span<float* const> snapshots; // for the last tokens
+    float* scratch = nullptr;          // a state, for the tokens before those; it may be `start`
+    float* outputs = nullptr;
+    std::int64_t output_stride = 0;
+};
+
 struct Kernels {
     std::int64_t panel_rows;
     std::int64_t tile_columns;
@@ -91,6 +115,10 @@ struct Kernels {
     float (*sum_of_squares)(std::span<const float> values);
     /// In place. It stands in for functions.hpp's, whose expf is too slow here, in every operation alike.
     void (*silu)(std::span<float> values);
+    void (*sigmoid)(std::span<float> values); // likewise
+    /// In place, and orthonormal, on each run of `span` values.
+    void (*hadamard)(std::span<float> values, std::int64_t span);
+    void (*delta_rule)(const DeltaTask& task);
 
     std::size_t (*attention_scratch_bytes)(std::int64_t head_width);
     void (*attend_few)(const AttentionTask& task);  // costs in proportion to the count

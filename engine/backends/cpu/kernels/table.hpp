@@ -2,6 +2,7 @@
 // provides.
 #pragma once
 
+#include "engine/backends/cpu/kernels/delta_rule.hpp"
 #include "engine/backends/cpu/kernels/few_queries.hpp"
 #include "engine/backends/cpu/kernels/float_product.hpp"
 #include "engine/backends/cpu/kernels/many_queries.hpp"
@@ -49,6 +50,9 @@ constexpr Kernels kernel_table = {
     .to_halves = Vectors<Simd>::to_halves,
     .sum_of_squares = Vectors<Simd>::sum_of_squares,
     .silu = Vectors<Simd>::silu,
+    .sigmoid = Vectors<Simd>::sigmoid,
+    .hadamard = Vectors<Simd>::hadamard,
+    .delta_rule = DeltaRule<Simd>::run,
     .attention_scratch_bytes = AttentionTiles<Simd>::scratch_bytes,
     .attend_few = FewQueries<Simd>::attend,
     .attend_many = ManyQueries<Simd>::attend,

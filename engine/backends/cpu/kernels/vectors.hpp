@@ -83,16 +83,53 @@ struct Vectors {
     }
 
     static Floats silu_of(Floats x) { return x / (1.0F + exp(-x)); }
+    static Floats sigmoid_of(Floats x) { return 1.0F / (1.0F + exp(-x)); }
 
-    static void silu(std::span<float> values) {
+    template <Floats (*Function)(Floats)>
+    static void map(std::span<float> values) {
         const std::int64_t count = std::ssize(values);
         std::int64_t i = 0;
         for (; i + lanes <= count; i += lanes) {
-            store(silu_of(load(&values[i])), &values[i]);
+            store(Function(load(&values[i])), &values[i]);
         }
         if (i < count) {
-            const Floats rest = silu_of(load_some(&values[i], count - i));
+            const Floats rest = Function(load_some(&values[i], count - i));
             std::memcpy(&values[i], &rest, (count - i) * sizeof(float));
+        }
+    }
+
+    static void silu(std::span<float> values) { map<silu_of>(values); }
+    static void sigmoid(std::span<float> values) { map<sigmoid_of>(values); }
+
+    /// One stage of a Hadamard transform: the sum and the difference of values `distance` apart.
+    [[gnu::always_inline]] static void butterflies(std::span<float> values, std::size_t distance) {
+        for (std::size_t first = 0; first < values.size(); first += 2 * distance) {
+            float* __restrict low = &values[first];
+            float* __restrict high = low + distance;
+            for (std::size_t i = 0; i < distance; ++i) {
+                const float difference = low[i] - high[i];
+                low[i] += high[i];
+                high[i] = difference;
+            }
+        }
+    }
+
+    static void hadamard(std::span<float> values, std::int64_t span) {
+        // Stages that are narrower than a vector are vectorised only when their distance is a constant.
+        std::int64_t distance = 1;
+        if (span >= 16) {
+            butterflies(values, 1);
+            butterflies(values, 2);
+            butterflies(values, 4);
+            butterflies(values, 8);
+            distance = 16;
+        }
+        for (; distance < span; distance *= 2) {
+            butterflies(values, distance);
+        }
+        const float scale = 1 / std::sqrt(static_cast<float>(span));
+        for (float& value : values) {
+            value *= scale;
         }
     }
 

@@ -92,6 +92,7 @@ FUSELAB_UNFUSED_KERNEL(softplus)
 FUSELAB_UNFUSED_KERNEL(sqr)
 FUSELAB_UNFUSED_KERNEL(scale)
 FUSELAB_UNFUSED_KERNEL(clamp)
+FUSELAB_UNFUSED_KERNEL(sigmoid)
 #undef FUSELAB_UNFUSED_KERNEL
 
 auto unfused_kernel(Function function) {
@@ -102,6 +103,8 @@ auto unfused_kernel(Function function) {
         return mul_f32;
     case Function::silu:
         return silu_f32;
+    case Function::sigmoid:
+        return sigmoid_f32;
     case Function::gelu:
         return gelu_f32;
     case Function::softplus:
