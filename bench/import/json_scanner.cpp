@@ -20,7 +20,8 @@ bool is_result(std::string_view object) {
     const std::string key = key_of(object);
     const auto mentions = [&](std::string_view word) { return contains(key, word); };
     return contains(object, "\"") &&
-           std::ranges::any_of(std::array{"buildcommit", "avgts", "runname", "realtime"}, mentions);
+           std::ranges::any_of(std::array{"buildcommit", "avgts", "runname", "realtime", "speedpp"},
+                               mentions);
 }
 
 /// The offset just past the string that opens at `quote`. A string never spans lines, so a stray quote in a

@@ -87,10 +87,12 @@ bool misses_graph_kernels(std::span<const KernelRow> kernels, const LaunchCalls&
 } // namespace
 
 void read_kernel_summaries(std::span<const Table> tables, Results& results) {
+    constexpr std::array subjects{Subject::nsys_kernels, Subject::unitrace_kernels, Subject::rocprof_kernels,
+                                  Subject::api_calls};
     LaunchCalls calls;
     bool is_profile = false;
     for (const Table& table : tables) {
-        if (table.subject != Subject::llama_bench && table.subject != Subject::google_benchmark) {
+        if (std::ranges::count(subjects, table.subject) > 0) {
             is_profile = true;
             for_each_record(table,
                             [&](const Record& record) { read_row(record, table.subject, calls, results); });

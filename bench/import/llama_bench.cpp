@@ -108,33 +108,40 @@ bool lists_no_gpu(const Record& record, const SpeedRow& row) {
     return is_cuda && record.find({"gpuinfo"}) != nullptr && row.gpu.empty();
 }
 
-/// Numbers the starts of llama-bench. One shows as a new table, another build, or a test that comes again.
+/// Numbers the starts of llama-bench. One shows as a new table or another build. JSONL and SQL have no
+/// header, so there it is also a test that comes again.
 class Parts {
 public:
-    void start_table() { tests_.clear(); }
+    void start_table(Syntax syntax) {
+        tests_.clear();
+        has_header_ = syntax != Syntax::jsonl && syntax != Syntax::sql;
+    }
 
     int of(const SpeedRow& row) {
-        const std::string test = fmt::format("{}|{}|{}|{}|{}", row.model.type, row.model.file, row.model.size,
-                                             test_name(row.work), row.settings);
-        if (tests_.empty() || row.commit != commit_ || tests_.contains(test)) {
+        const std::string test = fmt::format("{}|{}|{}|{}|{}|{}", row.model.type, row.model.file,
+                                             row.model.size, row.unnamed, test_name(row.work), row.settings);
+        if (tests_.empty() || row.commit != commit_ || (!has_header_ && tests_.contains(test))) {
             ++count_;
             tests_.clear();
         }
         commit_ = row.commit;
-        tests_.insert(test);
-        repeats_ = repeats_ || !all_tests_.insert(test).second;
+        if (tests_.insert(test).second) {
+            const auto [first, is_new] = first_commits_.try_emplace(test, commit_);
+            mixes_builds_ = mixes_builds_ || (!is_new && (commit_.empty() || commit_ != first->second));
+        }
         return count_;
     }
 
     [[nodiscard]] int count() const { return count_; }
-    [[nodiscard]] bool repeats() const { return repeats_; }
+    [[nodiscard]] bool may_mix_builds() const { return mixes_builds_; }
 
 private:
     std::set<std::string> tests_;
-    std::set<std::string> all_tests_;
+    std::map<std::string, std::string> first_commits_; // of each test
     std::string commit_;
     int count_ = 0;
-    bool repeats_ = false;
+    bool has_header_ = true;
+    bool mixes_builds_ = false;
 };
 
 void warn_of_cpu_runs(Results& results) {
@@ -169,7 +176,7 @@ void read_llama_bench(std::span<const Table> tables, std::span<const std::string
             results.warnings.push_back(at_line(
                 own[index]->line, "the table has no rows: llama-bench stopped before its first result"));
         }
-        parts.start_table();
+        parts.start_table(own[index]->syntax);
         for_each_record(*own[index], [&](const Record& record) {
             std::optional<SpeedRow> row = read_speed_row(record, results.warnings);
             if (!row) {
@@ -185,9 +192,9 @@ void read_llama_bench(std::span<const Table> tables, std::span<const std::string
         });
     }
     warn_of_cpu_runs(results);
-    if (parts.repeats()) {
+    if (parts.may_mix_builds()) {
         results.warnings.push_back(fmt::format("the file has {} parts, and some tests come again: they may "
-                                               "be of other builds, so they are never pooled",
+                                               "be of other builds, so they are never pooled unless you ask",
                                                parts.count()));
     }
 }

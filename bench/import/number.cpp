@@ -93,4 +93,15 @@ bool is_number(std::string_view text) {
     return parse_number(text, DecimalMark::point).has_value();
 }
 
+std::optional<double> printed_number(std::string_view text) {
+    return parse_number(replaced(text, ",", "."), DecimalMark::point);
+}
+
+std::string_view word_after(std::string_view line, std::string_view label) {
+    const std::size_t start = line.find(label);
+    const std::string_view rest =
+        start == std::string_view::npos ? "" : trimmed(line.substr(start + label.size()));
+    return rest.substr(0, rest.find_first_of(" \t"));
+}
+
 } // namespace fuselab::bench::imported

@@ -21,4 +21,10 @@ std::optional<std::int64_t> parse_count(std::string_view text, DecimalMark mark)
 
 bool is_number(std::string_view text);
 
+/// As printf writes it in any locale: no digits are grouped, so a comma is the decimal mark.
+std::optional<double> printed_number(std::string_view text);
+
+/// The word that follows the first `label` in a log line; empty when there is none.
+std::string_view word_after(std::string_view line, std::string_view label);
+
 } // namespace fuselab::bench::imported

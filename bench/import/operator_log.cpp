@@ -2,21 +2,14 @@
 
 #include "bench/core/encoding.hpp"
 #include "bench/core/limits.hpp"
+#include "bench/import/notices.hpp"
+#include "bench/import/number.hpp"
 #include "engine/base/strings.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace fuselab::bench::imported {
 namespace {
-
-bool is_crash(std::string_view line) {
-    const auto mentions = [&](std::string_view sign) { return contains(line, sign); };
-    return std::ranges::any_of(std::array{"GGML_ASSERT", "fatal error", "CUDA error", "ROCm error",
-                                          "SYCL error", "Segmentation fault", "Aborted", "core dumped",
-                                          "terminate called", "double free", "DeviceLost"},
-                               mentions);
-}
 
 std::optional<CaseStatus> status_in(std::string_view text) {
     text = trimmed(text);
@@ -26,13 +19,18 @@ std::optional<CaseStatus> status_in(std::string_view text) {
     if (text == "OK" || text.ends_with(" OK")) {
         return CaseStatus::ok;
     }
-    if (contains(lower_case(text), "not supported") && !is_crash(text)) {
+    if (contains(lower_case(text), "not supported") && !tells_of_crash(text)) {
         return CaseStatus::not_supported;
     }
     if (text == "SUPPORTED" || text.starts_with("skipping") || contains(text, " runs - ")) {
         return CaseStatus::not_tested;
     }
     return std::nullopt;
+}
+
+/// "3408 runs - 296.84 us/run - ..."
+std::optional<double> microseconds_in(std::string_view text) {
+    return contains(text, " us/run") ? printed_number(word_after(text, " runs - ")) : std::nullopt;
 }
 
 struct CaseLine {
@@ -65,7 +63,7 @@ public:
         } else if (!take_summary(trimmed(line))) {
             take_noise(trimmed(line));
         }
-        if (log_.crash.empty() && is_crash(line)) {
+        if (log_.crash.empty() && tells_of_crash(line)) {
             log_.crash =
                 waiting_ && log_.cases.back().line == number ? log_.cases.back().detail : trimmed(line);
         }
@@ -87,7 +85,8 @@ private:
         }
         require_at_most(log_.cases.size() + 1, ImportLimits::rows, "the file", "rows");
         log_.cases.push_back({number, backend_, std::string(found.op), std::string(found.parameters),
-                              status.value_or(CaseStatus::crashed), std::string(detail)});
+                              status.value_or(CaseStatus::crashed), std::string(detail),
+                              microseconds_in(found.after), starts_});
         log_.finished = false;
         waiting_ = !status;
         diagnostic_ = {};
@@ -95,7 +94,9 @@ private:
 
     bool take_summary(std::string_view line) {
         const std::size_t colon = line.find(": ");
-        if (line.starts_with("Backend name: ")) {
+        if (line.starts_with("Testing ") && (line.ends_with(" devices") || line.ends_with(" backends"))) {
+            starts_ = log_.cases.empty() ? 1 : log_.cases.back().start + 1;
+        } else if (line.starts_with("Backend name: ")) {
             backend_ = excerpt(line.substr(colon + 2));
         } else if (line.starts_with("Backend ") && colon != std::string_view::npos) {
             const bool is_heading = is_digit(line[8]) && contains(line.substr(0, colon), "/");
@@ -118,6 +119,7 @@ private:
             OperatorCase& last = log_.cases.back();
             if (const std::optional<CaseStatus> status = status_in(line)) {
                 last.status = *status;
+                last.microseconds = microseconds_in(line);
                 last.detail = *status == CaseStatus::failed ? line : "";
                 waiting_ = false;
             } else if (last.detail.empty()) {
@@ -135,6 +137,7 @@ private:
     std::string_view diagnostic_; // a line of its own before a case
     bool waiting_ = false;        // for the status of the last case
     bool has_summary_ = false;
+    int starts_ = 1;
 };
 
 } // namespace

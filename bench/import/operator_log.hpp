@@ -27,7 +27,9 @@ struct OperatorCase {
     std::string op;         // "MUL_MAT"
     std::string parameters; // "type_a=f16,m=16"
     CaseStatus status = CaseStatus::ok;
-    std::string detail; // the diagnostic or the crash message
+    std::string detail;                 // the diagnostic or the crash message
+    std::optional<double> microseconds; // of one run, in `perf` mode
+    int start = 1;                      // of the program, in a log of several
 
     /// "MUL_MAT(type_a=f16,m=16)"
     [[nodiscard]] std::string name() const { return op + "(" + parameters + ")"; }

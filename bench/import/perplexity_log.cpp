@@ -13,15 +13,14 @@
 namespace fuselab::bench::imported {
 namespace {
 
-/// The number that `text` starts with. This program groups no digits, so a comma within it is a decimal mark.
+/// The number that `text` starts with.
 std::optional<double> leading_number(std::string_view text) {
     text = trimmed(text);
     std::string word(text.substr(0, text.find_first_of(" \t%[(")));
     if (word.ends_with(',')) {
         word.pop_back();
     }
-    std::ranges::replace(word, ',', '.');
-    return parse_number(word, DecimalMark::point);
+    return printed_number(word);
 }
 
 /// The last word of "6.5966 +/- 0.38006".

@@ -87,13 +87,29 @@ std::string key_of(std::string_view name) {
     return key;
 }
 
+bool is_rate(const Field& field) {
+    return field.key == "ts" && contains(field.name, "/");
+}
+
+bool is_rate_of_a_build(const Field& field) {
+    return lower_case(field.name).starts_with("t/s ");
+}
+
 std::optional<Subject> subject_of(const Record& record) {
     const auto has = [&](std::initializer_list<std::string_view> keys) {
         return record.find(keys) != nullptr;
     };
-    const auto is_rate = [](const Field& field) { return field.key == "ts" && contains(field.name, "/"); };
     if (has({"avgts"}) || (has({"test"}) && std::ranges::any_of(record.fields, is_rate))) {
         return Subject::llama_bench;
+    }
+    if (has({"test"}) && std::ranges::count_if(record.fields, is_rate_of_a_build) == 2) {
+        return Subject::side_by_side;
+    }
+    if (has({"pp"}) && has({"tg"}) && has({"sppts", "speedpp"})) {
+        return has({"b", "pl"}) ? Subject::batched_bench : Subject::sweep_bench;
+    }
+    if (has({"id"}) && has({"kernelname"}) && has({"metricname"}) && has({"metricvalue"})) {
+        return Subject::ncu_launches;
     }
     if (has({"name"}) && has({"realtime"}) && has({"timeunit"})) {
         return Subject::google_benchmark;
@@ -117,6 +133,14 @@ std::string kind_of(const Table& table) {
     switch (table.subject) {
     case Subject::llama_bench:
         return fmt::format("llama-bench-{}", name_of(table.syntax));
+    case Subject::side_by_side:
+        return "compare-llama-bench";
+    case Subject::batched_bench:
+        return fmt::format("llama-batched-bench-{}", name_of(table.syntax));
+    case Subject::sweep_bench:
+        return fmt::format("llama-sweep-bench-{}", name_of(table.syntax));
+    case Subject::ncu_launches:
+        return "ncu-csv";
     case Subject::google_benchmark:
         return table.syntax == Syntax::csv ? "google-benchmark-csv" : "google-benchmark-json";
     case Subject::nsys_kernels:

@@ -17,10 +17,14 @@ enum class Syntax { markdown, csv, columns, json, jsonl, sql };
 /// What a set of column names describes.
 enum class Subject {
     llama_bench,
+    side_by_side, // compare-llama-bench.py's table of two builds
+    batched_bench,
+    sweep_bench,
     google_benchmark,
     nsys_kernels,
     unitrace_kernels,
     rocprof_kernels,
+    ncu_launches,
     api_calls
 };
 
@@ -31,6 +35,9 @@ struct Field {
     std::string key;   // see key_of()
     std::string value; // the numbers of an array are joined by spaces
 };
+
+/// The field that holds the cells of a row whose header is missing.
+inline constexpr std::string_view unnamed_columns = "unnamed_columns";
 
 struct Record {
     int line = 0;
@@ -56,6 +63,7 @@ struct Table {
 
 struct Scan {
     std::vector<Table> tables;
+    std::vector<int> other_tables; // the lines of headers that name nothing known
     std::vector<std::string> warnings;
     bool damaged = false; // a record was left out for a reason other than the end of the output
     std::size_t rows = 0;
@@ -70,6 +78,12 @@ void require_bearable_columns(std::span<const std::string> names);
 
 /// A name's letters, digits and '%' in lower case: "Total Time (ns)" and "total_time_ns" are one column.
 std::string key_of(std::string_view name);
+
+/// "t/s". Without the slash it is the tensor split.
+bool is_rate(const Field& field);
+
+/// "t/s master"
+bool is_rate_of_a_build(const Field& field);
 
 std::optional<Subject> subject_of(const Record& record);
 

@@ -1,6 +1,7 @@
 #include "bench/import/results.hpp"
 
 #include "bench/core/encoding.hpp"
+#include "bench/core/kernel_name.hpp"
 #include "bench/core/limits.hpp"
 #include "bench/import/readers.hpp"
 #include "bench/import/scanners.hpp"
@@ -10,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace fuselab::bench::imported {
 namespace {
@@ -72,7 +74,20 @@ void read_operators(std::string_view text, Results& results) {
     } else if (!log.finished) {
         results.warnings.emplace_back("the test-backend-ops log ends before its summary");
     }
-    if (log.outcome() == OperatorOutcome::not_run) {
+    const std::size_t untimed = results.benchmarks.size();
+    for (const OperatorCase& entry : log.cases) {
+        if (entry.microseconds > 0 && std::isfinite(*entry.microseconds)) {
+            results.benchmarks.push_back({.line = entry.line,
+                                          .part = entry.start,
+                                          .name = entry.name(),
+                                          .benchmark = entry.name(),
+                                          .real_time = *entry.microseconds,
+                                          .unit = "us",
+                                          .seconds = *entry.microseconds * 1e-6,
+                                          .device = entry.backend});
+        }
+    }
+    if (log.outcome() == OperatorOutcome::not_run && results.benchmarks.size() == untimed) {
         results.warnings.emplace_back("test-backend-ops tested no case, so its OK is no pass");
     }
 }
@@ -91,6 +106,34 @@ void read_perplexities(std::string_view text, Results& results) {
     }
 }
 
+/// Other programs print the same timing lines beside their own results.
+void read_logged_timings(std::span<const std::string_view> lines, Results& results) {
+    if (results.kinds.empty()) {
+        read_timing_lines(lines, results);
+        if (!results.speeds.empty()) {
+            add_kind(results, "llama-timings");
+        }
+    }
+    const std::size_t kernels = results.kernels.size();
+    read_vulkan_timings(lines, results);
+    if (results.kernels.size() > kernels) {
+        add_kind(results, "vulkan-timings");
+    }
+}
+
+void warn_of_notices(Results& results) {
+    const auto warn_of = [&](NoticeKind kind, const std::string& meaning) {
+        const auto first = std::ranges::find(results.notices, kind, &Notice::kind);
+        if (first != results.notices.end()) {
+            results.warnings.push_back(at_line(first->line, meaning + first->text));
+        }
+    };
+    if (!results.operators || results.operators->crash.empty()) {
+        warn_of(NoticeKind::crash, "the program crashed: ");
+    }
+    warn_of(NoticeKind::slow_build, "the speeds are not those of a release build: ");
+}
+
 /// Rows with no header above them, or a header that has lost the column that tells its kind.
 Error unknown_form(std::string_view text) {
     const std::string key = key_of(text);
@@ -105,13 +148,21 @@ Error unknown_form(std::string_view text) {
         return {ErrorKind::bad_input, "no table has a header that names its results",
                 "llama-bench's need the columns 'test' and 't/s', or 'avg_ts'"};
     }
-    return {ErrorKind::bad_input,
-            "no results of llama-bench, Google Benchmark, nsys, unitrace, rocprofv3, test-backend-ops or "
-            "llama-perplexity were found",
-            "a table needs its header line"};
+    return {
+        ErrorKind::bad_input,
+        "no results of llama.cpp's programs, Google Benchmark, nsys, ncu, unitrace or rocprofv3 were found",
+        "a table needs its header line"};
 }
 
 } // namespace
+
+std::string KernelRow::short_name() const {
+    return is_copy || is_operation ? name : short_kernel_name(instance);
+}
+
+int next_part(const Results& results) {
+    return results.speeds.empty() ? 1 : results.speeds.back().part + 1;
+}
 
 void for_each_record(const Table& table, const std::function<void(const Record&)>& read) {
     for (const Record& record : table.records) {
@@ -132,19 +183,33 @@ Results read_results(std::string_view bytes) {
     scan_tables(lines, scan);
     scan_json(text, scan);
     scan_sql(text, scan);
-    require_at_most(scan.tables.size(), ImportLimits::rows, "the file", "tables");
+    require_at_most(scan.tables.size() + scan.other_tables.size(), ImportLimits::rows, "the file", "tables");
     std::ranges::sort(scan.tables, {}, &Table::line);
 
     Results results;
     results.warnings = scan.warnings;
-    for (const Table& table : scan.tables) {
-        add_kind(results, kind_of(table));
-    }
     read_llama_bench(scan.tables, lines, results);
     read_google_benchmark(scan.tables, results);
     read_kernel_summaries(scan.tables, results);
+    for (const Table& table : scan.tables) {
+        add_kind(results, kind_of(table));
+        if (table.subject == Subject::side_by_side) {
+            read_side_by_side(table, results);
+        } else if (table.subject == Subject::batched_bench || table.subject == Subject::sweep_bench) {
+            read_batched_bench(table, lines, results);
+        } else if (table.subject == Subject::ncu_launches) {
+            read_ncu(table, results);
+        }
+    }
     read_operators(text, results);
     read_perplexities(text, results);
+    read_logged_timings(lines, results);
+    std::ranges::stable_sort(results.speeds, {}, &SpeedRow::line);
+    for (const int line : scan.other_tables) {
+        results.warnings.push_back(at_line(line, "a table with other columns starts here, and is left out"));
+    }
+    results.notices = read_notices(lines);
+    warn_of_notices(results);
 
     const bool has_rows = !results.speeds.empty() || !results.benchmarks.empty() || !results.kernels.empty();
     if (!has_rows && !scan.warnings.empty() && (scan.damaged || results.kinds.empty())) {

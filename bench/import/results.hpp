@@ -1,6 +1,7 @@
 // What other tools' output holds, as plain values, and the one function that reads any of it.
 #pragma once
 
+#include "bench/import/notices.hpp"
 #include "bench/import/operator_log.hpp"
 #include "bench/import/perplexity_log.hpp"
 
@@ -22,6 +23,9 @@ struct Workload {
     bool operator==(const Workload&) const = default;
 };
 
+/// llama-bench's present spelling: "pp512", "tg128 @ d4096", "pp512+tg128".
+std::string test_name(const Workload& work);
+
 /// In this and the structs below, an empty text is one that the file does not state.
 struct ModelFacts {
     std::string type; // "llama 8B Q4_0"
@@ -31,10 +35,10 @@ struct ModelFacts {
     std::optional<std::int64_t> bytes;
 };
 
-/// One llama-bench result.
+/// One result of llama-bench, or of another of llama.cpp's programs.
 struct SpeedRow {
     int line = 0;
-    int part = 1;     // from 1; each start of llama-bench that the file shows is a part of its own
+    int part = 1;     // from 1; each start of the program that the file shows is a part of its own
     std::string test; // as the file spells it
     Workload work;
     double tokens_per_second = 0;
@@ -50,9 +54,11 @@ struct SpeedRow {
     std::string cpu;
     std::string time;
     std::map<std::string, std::string> settings; // under llama-bench's JSON names; booleans are 0 and 1
+    std::map<std::string, std::string> further_results; // other measured columns, as written
+    std::string unnamed;                                // the other cells of a row that has no header
 };
 
-/// One entry of Google Benchmark's "benchmarks" array.
+/// One entry of Google Benchmark's "benchmarks" array, or one case of `test-backend-ops perf`.
 struct BenchmarkRow {
     int line = 0;
     int part = 1;          // from 1; outputs that were joined into one file stay apart
@@ -64,6 +70,7 @@ struct BenchmarkRow {
     std::optional<double> seconds;
     std::optional<std::int64_t> repetitions;
     std::optional<double> bytes_per_second;
+    std::string device; // "CUDA0"
 };
 
 /// One row of a profiler's kernel summary.
@@ -73,7 +80,11 @@ struct KernelRow {
     std::string instance; // as the profiler wrote it
     std::int64_t count = 0;
     std::optional<double> seconds;
-    bool is_copy = false; // a copy, fill or barrier that the profiler lists among the kernels
+    bool is_copy = false;      // a copy, fill or barrier that the profiler lists among the kernels
+    bool is_operation = false; // ggml's operation, which stands for the kernels that ran it
+
+    /// The name under which two profiles' counts are compared.
+    [[nodiscard]] std::string short_name() const;
 };
 
 struct Results {
@@ -84,6 +95,7 @@ struct Results {
     bool kernels_incomplete = false; // the profile shows graph launches whose kernels it did not record
     std::optional<OperatorLog> operators;
     std::vector<PerplexityRun> perplexities;
+    std::vector<Notice> notices;
     std::vector<std::string> warnings; // each row that was left out has one
 };
 

@@ -25,12 +25,28 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> backend_c
     {"sycl", "SYCL"},
 }};
 
-bool is_rate(const Field& field) {
-    return field.key == "ts" && contains(field.name, "/"); // "ts" without the slash is the tensor split
+/// A further result: it has a spread, its name has a unit or tells of a comparison, or it is a fraction to
+/// the right of the speed, where llama-bench puts no setting.
+bool is_measured(const Field& field, bool follows_rate) {
+    static const std::set<std::string_view> words = {
+        "avg",   "stddev",     "samples", "mean", "median", "peak",    "speedup", "ratio",
+        "delta", "diff",       "change",  "gain", "time",   "latency", "ttft",    "ttfr",
+        "ppl",   "perplexity", "kld",     "ms",   "us",     "ns",      "sec",     "seconds",
+        "watts", "joules",     "vram",    "rss",  "tps"};
+    std::string name = lower_case(field.name);
+    std::ranges::replace_if(name, [](char letter) { return !is_letter(letter); }, ' ');
+    const auto is_word = [&](std::string_view word) { return words.contains(word); };
+    const bool is_fraction =
+        is_digit(field.value.front()) && field.value.find_first_of(".,") != std::string::npos;
+    return contains(field.value, "±") || field.value.ends_with('%') || contains(field.name, "/s") ||
+           field.name.find_first_of("(%") != std::string::npos ||
+           std::ranges::any_of(split(name, " "), is_word) ||
+           (follows_rate && is_fraction && setting_name(field.name) != "tensor_split");
 }
 
-/// Every column that is not known to be something else is a setting, so a fork's columns keep rows apart.
-bool is_setting(const Field& field) {
+/// Any column but those that describe the build, the model, the test and its speed. A fork's settings are
+/// among them, and keep rows apart.
+bool is_own_column(const Field& field) {
     static const std::set<std::string_view> others = {
         "buildcommit", "buildnumber", "cpuinfo", "gpuinfo",   "backend",   "backends",      "gpublas",
         "blas",        "rpc",         "model",   "modeltype", "modelsize", "modelfilename", "modelnparams",
@@ -240,12 +256,23 @@ std::optional<SpeedRow> read_speed_row(const Record& record, std::vector<std::st
     row.gpu = record.text({"gpuinfo"});
     row.cpu = record.text({"cpuinfo"});
     row.time = record.text({"testtime"});
+    bool follows_rate = false;
     for (const Field& field : record.fields) {
-        if (is_setting(field) && !field.value.empty()) {
+        follows_rate = follows_rate || is_rate(field);
+        const bool is_own = is_own_column(field) && !field.value.empty();
+        if (field.name == unnamed_columns) {
+            row.unnamed = field.value;
+        } else if (is_own && is_measured(field, follows_rate)) {
+            row.further_results[field.name] = field.value;
+        } else if (is_own) {
             row.settings[setting_name(field.name)] = setting_value(field.value, record.mark);
         }
     }
     return row;
+}
+
+bool is_test_name(std::string_view text) {
+    return parse_test(text).has_value();
 }
 
 std::string setting_name(std::string_view written) {

@@ -1,5 +1,6 @@
 #include "bench/import/cells.hpp"
 #include "bench/import/scanners.hpp"
+#include "bench/import/speed_row.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 
@@ -9,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 namespace fuselab::bench::imported {
 namespace {
@@ -44,7 +46,7 @@ void drop_empty_ends(std::vector<std::string>& cells, std::size_t fewest) {
 std::optional<Header> as_header(std::string_view line) {
     const std::string key = key_of(line);
     const auto mentions = [&](std::string_view word) { return contains(key, word); };
-    if (!std::ranges::any_of(std::array{"test", "avgts", "name", "calls"}, mentions) ||
+    if (!std::ranges::any_of(std::array{"test", "avgts", "name", "calls", "sppts", "speedpp"}, mentions) ||
         contains(line, "\":")) {
         return std::nullopt;
     }
@@ -63,6 +65,31 @@ std::optional<Header> as_header(std::string_view line) {
         }
     }
     return std::nullopt;
+}
+
+/// People paste llama-bench's rows without their header. Such a row ends in a test and a speed.
+std::optional<Record> as_headerless_row(std::string_view line, int number) {
+    line = trimmed(line);
+    if (!line.ends_with('|')) {
+        return std::nullopt;
+    }
+    const std::vector<std::string> cells = split_cells(trimmed(line, "| "), '|').texts;
+    if (cells.size() < 2 || !is_test_name(cells[cells.size() - 2]) || cells.back().empty() ||
+        !is_digit(cells.back().front())) {
+        return std::nullopt;
+    }
+    const auto test = cells.end() - 2;
+    return Record{number,
+                  {{unnamed_columns, fmt::to_string(fmt::join(cells.begin(), test, " | "))},
+                   {"test", *test},
+                   {"t/s", cells.back()}}};
+}
+
+/// The SYCL back end lists its devices in tables, and does so between llama-bench's header and its rows.
+bool lists_sycl_devices(std::string_view line) {
+    const auto mentions = [&](std::string_view sign) { return contains(line, sign); };
+    return line.starts_with('|') &&
+           std::ranges::any_of(std::array{"|Max ", "|compute|", "|ID|", ":gpu:", ":cpu:", ":acc:"}, mentions);
 }
 
 /// A blank line, a spreadsheet's empty row, or the dashes under a header.
@@ -115,6 +142,14 @@ void rejoin_kernel_name(std::vector<std::string>& cells, const Header& header) {
     }
 }
 
+/// ncu ends a metric's row before the columns of its rules.
+void pad_metric_row(std::vector<std::string>& cells, const Header& header) {
+    const Field* value = header.columns.find({"metricvalue"});
+    if (value != nullptr && std::ssize(cells) > value - header.columns.fields.data()) {
+        cells.resize(std::max(cells.size(), header.size()));
+    }
+}
+
 /// A sum or an average that someone added below the results.
 bool is_summary_row(const Cells& cells) {
     static const std::set<std::string> labels = {"total", "totals", "sum", "mean", "average"};
@@ -140,13 +175,19 @@ public:
 
     /// `next_line` is empty where the file ends within `line`.
     void take(std::string_view line, std::optional<std::string_view> next_line, int number) {
-        if (holds_nothing(line)) {
+        if (holds_nothing(line) || lists_sycl_devices(line)) {
             return;
         }
         if (std::optional<Header> header = as_header(line)) {
             open(std::move(*header), number);
+        } else if (is_other_header(line, next_line.value_or(""))) {
+            close();
+            scan_.other_tables.push_back(number);
+            in_other_table_ = true;
         } else if (header_) {
             take_within_table(line, next_line, number);
+        } else {
+            take_outside_tables(line, number);
         }
     }
 
@@ -162,14 +203,14 @@ public:
     }
 
     void close() {
-        if (!header_) {
+        if (!header_ && table_.records.empty()) {
             return;
         }
         const DecimalMark mark = mark_of(table_);
         for (Record& record : table_.records) {
             record.mark = mark;
         }
-        scan_.tables.push_back(std::move(table_));
+        scan_.tables.push_back(std::exchange(table_, {}));
         header_.reset();
     }
 
@@ -183,18 +224,45 @@ private:
         table_ = {number, syntax, header.subject, {}};
         header_ = std::move(header);
         short_rows_ = 0;
+        in_other_table_ = false;
+    }
+
+    /// A profiler's reports follow each other with no rule under their headers.
+    [[nodiscard]] bool in_profile() const {
+        return header_ && std::ranges::count(std::array{Subject::llama_bench, Subject::side_by_side,
+                                                        Subject::batched_bench, Subject::sweep_bench},
+                                             header_->subject) == 0;
+    }
+
+    [[nodiscard]] bool is_other_header(std::string_view line, std::string_view next_line) const {
+        if (contains(line, "|") && is_markdown_rule(next_line)) {
+            const Cells cells = split_cells(line, '|');
+            return std::ranges::none_of(cells.texts, is_number) &&
+                   std::ranges::none_of(cells.texts, is_test_name);
+        }
+        return in_profile() && !is_report_title(line) &&
+               looks_like_header(split_cells(line, header_->separator));
+    }
+
+    void take_outside_tables(std::string_view line, int number) {
+        in_other_table_ = in_other_table_ && contains(line, "|");
+        std::optional<Record> row = in_other_table_ ? std::nullopt : as_headerless_row(line, number);
+        if (!row) {
+            close();
+            return;
+        }
+        if (table_.records.empty()) {
+            table_ = {number, Syntax::markdown, Subject::llama_bench, {}};
+            scan_.warnings.push_back(
+                at_line(number, "the rows have no header, so only their tests and speeds are known"));
+        }
+        scan_.count_row(row->fields.size());
+        table_.records.push_back(std::move(*row));
     }
 
     void take_within_table(std::string_view line, std::optional<std::string_view> next_line, int number) {
-        const bool is_profile = header_->subject != Subject::llama_bench;
         Cells cells = split_cells(line, header_->separator, header_->size());
-        const bool is_header =
-            looks_like_header(cells) && (is_profile || is_markdown_rule(next_line.value_or("")));
-        if (is_profile && is_report_title(line)) {
-            close();
-        } else if (is_header) {
-            scan_.warnings.push_back(
-                at_line(number, "a table with other columns starts here, and is left out"));
+        if (in_profile() && is_report_title(line)) {
             close();
         } else if (is_summary_row(cells)) {
             scan_.warnings.push_back(at_line(number, "the row sums up others, and is left out"));
@@ -204,6 +272,7 @@ private:
             if (!next_line && cells.texts.back().empty() && !header_->columns.fields.back().name.empty()) {
                 cells.texts.pop_back(); // the file ends after a separator
             }
+            pad_metric_row(cells.texts, *header_);
             add_row(cells, number);
         }
     }
@@ -237,6 +306,7 @@ private:
     std::optional<Header> header_;
     Table table_;
     int short_rows_ = 0;
+    bool in_other_table_ = false;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "bench/report/file_comparison.hpp"
 
 #include "bench/core/launch_changes.hpp"
+#include "bench/core/run.hpp"
 #include "bench/import/compare/unpaired.hpp"
 #include "bench/report/imported.hpp"
 #include "bench/report/json_values.hpp"
@@ -17,17 +18,21 @@ using compare::Comparison;
 using compare::Measurement;
 using compare::Unit;
 
-std::string caveat() {
-    return fmt::format(
-        "These files are unpaired, which is weaker evidence: clocks, heat and load may have differed "
-        "between them. Intervals include {}% for that. To resolve less, use `fuselab run`.",
-        compare::between_starts_percent);
+std::string caveat(const Comparison& comparison) {
+    const auto is_unbounded = [](const ComparedRow& row) { return !row.estimate.interval; };
+    return "These files are unpaired, which is weaker evidence: clocks, heat and load may have differed "
+           "between them. " +
+           (std::ranges::any_of(comparison.rows, is_unbounded)
+                ? fmt::format("An unknown interval needs {} starts of the program in each file, taken in "
+                              "turn, or `fuselab run`.",
+                              compare::telling_starts)
+                : "To resolve less, use `fuselab run`.");
 }
 
 Text verdict_text(Verdict verdict) {
-    const Tone tone = verdict == Verdict::faster   ? Tone::good
-                      : verdict == Verdict::slower ? Tone::bad
-                                                   : Tone::caution;
+    const Tone tone = exit_status(verdict) == 1                                  ? Tone::bad
+                      : verdict == Verdict::faster || verdict == Verdict::passed ? Tone::good
+                                                                                 : Tone::caution;
     return {std::string(name_of(verdict)), tone};
 }
 
@@ -47,6 +52,19 @@ std::map<std::string, std::string> settings_of(const Both<Measurement>& pair) {
     return settings;
 }
 
+std::string starts_text(const Both<Measurement>& pair) {
+    const bool is_single = pair.base.starts.size() == 1 && pair.patch.starts.size() == 1;
+    return is_single ? "" : fmt::format("{}, {}", pair.base.starts.size(), pair.patch.starts.size());
+}
+
+Table findings_table(const std::vector<compare::Finding>& findings) {
+    Table table{{{}, {}, {}}};
+    for (const auto& [verdict, subject, text] : findings) {
+        table.rows.push_back({verdict_text(verdict), {subject, Tone::code}, text});
+    }
+    return table;
+}
+
 Table timing_table(const std::vector<ComparedRow>& rows) {
     std::vector<std::map<std::string, std::string>> settings;
     settings.reserve(rows.size());
@@ -57,6 +75,7 @@ Table timing_table(const std::vector<ComparedRow>& rows) {
     Table table{{{"model"},
                  {"settings"},
                  {"test"},
+                 {"starts", Align::right},
                  {"base", Align::right},
                  {"patch", Align::right},
                  {"change", Align::right},
@@ -66,8 +85,8 @@ Table timing_table(const std::vector<ComparedRow>& rows) {
         const auto& [pair, estimate, verdict] = rows[index];
         const std::optional<Interval>& interval = estimate.interval;
         table.rows.push_back(
-            {pair.base.model, differences[index], pair.base.test, mean_text(pair.base), mean_text(pair.patch),
-             fmt::format("{:+.2f}%", estimate.change_percent),
+            {pair.base.model, differences[index], pair.base.test, starts_text(pair), mean_text(pair.base),
+             mean_text(pair.patch), fmt::format("{:+.2f}%", estimate.change_percent),
              interval ? fmt::format("[{:+.2f}, {:+.2f}]", interval->low_percent, interval->high_percent)
                       : "unknown",
              verdict_text(verdict)});
@@ -108,6 +127,8 @@ Json json_of(const ComparedRow& row) {
             {"patch", row.pair.patch.mean},
             {"change_percent", row.estimate.change_percent},
             {"interval_percent", interval ? Json{interval->low_percent, interval->high_percent} : Json()},
+            {"base_starts", row.pair.base.starts.size()},
+            {"patch_starts", row.pair.patch.starts.size()},
             {"base_line", row.pair.base.line},
             {"patch_line", row.pair.patch.line}};
 }
@@ -124,11 +145,17 @@ Document document_of(const Comparison& comparison) {
             Heading{verdict_text(comparison.verdict),
                     fmt::format("unpaired; {} faster, {} slower, {} inconclusive", count(Verdict::faster),
                                 count(Verdict::slower), count(Verdict::inconclusive))});
+    } else if (!comparison.launches || !comparison.findings.empty()) {
+        const bool is_empty = comparison.verdict == Verdict::not_measured;
+        document.emplace_back(Heading{verdict_text(comparison.verdict),
+                                      is_empty ? "the files have nothing that can be compared" : ""});
+    }
+    if (!comparison.findings.empty()) {
+        document.emplace_back(findings_table(comparison.findings));
+    }
+    if (!comparison.rows.empty()) {
         document.emplace_back(timing_table(comparison.rows));
-        document.emplace_back(Paragraph{{caveat()}});
-    } else if (!comparison.launches) {
-        document.emplace_back(
-            Heading{verdict_text(comparison.verdict), "the files have nothing that can be compared"});
+        document.emplace_back(Paragraph{{caveat(comparison)}});
     }
     if (comparison.launches) {
         add_launches(document, *comparison.launches);
@@ -148,11 +175,15 @@ Document document_of(const Comparison& comparison) {
 Json json_of(const Comparison& comparison) {
     Json json = {{"verdict", name_of(comparison.verdict)},
                  {"paired", false},
-                 {"evidence", caveat()},
+                 {"evidence", caveat(comparison)},
                  {"warnings", comparison.warnings},
+                 {"findings", Json::array()},
                  {"cells", Json::array()},
                  {"unmatched", Json::array()},
                  {"launches", nullptr}};
+    for (const auto& [verdict, subject, text] : comparison.findings) {
+        json["findings"].push_back({{"verdict", name_of(verdict)}, {"subject", subject}, {"text", text}});
+    }
     for (const ComparedRow& row : comparison.rows) {
         json["cells"].push_back(json_of(row));
     }

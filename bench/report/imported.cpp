@@ -1,6 +1,5 @@
 #include "bench/report/imported.hpp"
 
-#include "bench/core/kernel_name.hpp"
 #include "bench/core/names.hpp"
 
 #include <fmt/format.h>
@@ -21,7 +20,14 @@ std::string figure(std::optional<double> value, int decimals) {
 
 Table speed_table(const std::vector<SpeedRow>& rows) {
     std::vector<std::map<std::string, std::string>> settings;
-    std::ranges::transform(rows, std::back_inserter(settings), &SpeedRow::settings);
+    bool has_parts = false;
+    for (const SpeedRow& row : rows) {
+        settings.push_back(row.settings);
+        if (!row.gpu.empty()) {
+            settings.back()["gpu"] = row.gpu;
+        }
+        has_parts = has_parts || row.part > 1;
+    }
     const std::vector<std::string> differences = distinguishing(settings);
     Table table{{{"part", Align::right},
                  {"build"},
@@ -35,18 +41,23 @@ Table speed_table(const std::vector<SpeedRow>& rows) {
         const SpeedRow& row = rows[index];
         const Text backend =
             row.ran_on_cpu ? Text("CPU, labelled " + row.backend, Tone::caution) : row.backend;
-        table.rows.push_back({rows.back().part > 1 ? std::to_string(row.part) : "", row.commit,
-                              row.model.type, backend, differences[index], row.test,
-                              figure(row.tokens_per_second, 2), figure(row.deviation, 2)});
+        table.rows.push_back({has_parts ? std::to_string(row.part) : "", row.commit, row.model.type, backend,
+                              differences[index], test_name(row.work), figure(row.tokens_per_second, 2),
+                              figure(row.deviation, 2)});
     }
     return table;
 }
 
 Table benchmark_table(const std::vector<BenchmarkRow>& rows) {
-    Table table{{{"part", Align::right}, {"benchmark"}, {"real time", Align::right}, {"GB/s", Align::right}}};
+    Table table{{{"part", Align::right},
+                 {"device"},
+                 {"benchmark"},
+                 {"real time", Align::right},
+                 {"GB/s", Align::right}}};
     for (const BenchmarkRow& row : rows) {
         table.rows.push_back(
             {rows.back().part > 1 ? std::to_string(row.part) : "",
+             row.device,
              {row.name, Tone::code},
              row.seconds ? duration_text(*row.seconds) : figure(100 * row.real_time, 2) + "%",
              row.bytes_per_second ? figure(*row.bytes_per_second / 1e9, 2) : ""});
@@ -57,10 +68,9 @@ Table benchmark_table(const std::vector<BenchmarkRow>& rows) {
 Table kernel_table(const std::vector<KernelRow>& rows) {
     Table table{{{"launches", Align::right}, {"time", Align::right}, {"kernel"}, {"note"}}};
     for (const KernelRow& row : rows) {
-        const std::string name = row.is_copy ? row.name : short_kernel_name(row.instance);
         table.rows.push_back({std::to_string(row.count),
                               row.seconds ? duration_text(*row.seconds) : "",
-                              {shortened(name, widest_name), Tone::code},
+                              {shortened(row.short_name(), widest_name), Tone::code},
                               row.is_copy ? "not a kernel" : ""});
     }
     return table;
@@ -127,7 +137,9 @@ Document document_of(std::span<const ImportedFile> files) {
         if (!results.kernels.empty()) {
             document.emplace_back(kernel_table(results.kernels));
         }
-        if (results.operators) {
+        const bool only_timed = !results.benchmarks.empty() && results.operators &&
+                                results.operators->outcome() == OperatorOutcome::not_run;
+        if (results.operators && !only_timed) {
             add_operators(document, *results.operators);
         }
         if (!results.perplexities.empty()) {
@@ -153,10 +165,10 @@ std::vector<std::string> warnings_of(std::span<const ImportedFile> files) {
 std::string duration_text(double seconds) {
     for (const auto& [unit, scale] : {std::pair{"s", 1.0}, {"ms", 1e-3}, {"us", 1e-6}}) {
         if (seconds >= scale) {
-            return fmt::format("{:.4g} {}", seconds / scale, unit);
+            return fmt::format("{:.5g} {}", seconds / scale, unit);
         }
     }
-    return fmt::format("{:.4g} ns", seconds * 1e9);
+    return fmt::format("{:.5g} ns", seconds * 1e9);
 }
 
 std::vector<std::string> distinguishing(std::span<const std::map<std::string, std::string>> conditions) {

@@ -22,7 +22,7 @@ nlohmann::ordered_json json_of(std::span<const ImportedFile> files);
 /// Each with its file's name before it.
 std::vector<std::string> warnings_of(std::span<const ImportedFile> files);
 
-/// "35.01 ms", to four figures.
+/// "35.012 ms", to five figures.
 std::string duration_text(double seconds);
 
 /// For each set of conditions, those that are not the same in all of them: "flash_attn=1 n_ubatch=256".

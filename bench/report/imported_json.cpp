@@ -28,6 +28,7 @@ Json json_of(const SpeedRow& row) {
             {"cpu", or_null(row.cpu)},
             {"time", or_null(row.time)},
             {"settings", row.settings},
+            {"further_results", row.further_results},
             {"part", row.part}};
 }
 
@@ -40,6 +41,7 @@ Json json_of(const BenchmarkRow& row) {
             {"unit", row.unit},
             {"seconds", or_null(row.seconds)},
             {"bytes_per_second", or_null(row.bytes_per_second)},
+            {"device", or_null(row.device)},
             {"part", row.part}};
 }
 

@@ -1,6 +1,7 @@
 #include "bench/import/compare/matching.hpp"
 
 #include "bench/core/limits.hpp"
+#include "bench/core/shell_words.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -187,7 +188,7 @@ private:
             return differences.front();
         }
         return fmt::format("{}; if that is the change, add --ignore {}", fmt::join(differences, "; "),
-                           fmt::join(names, ","));
+                           shell_line(std::vector{fmt::to_string(fmt::join(names, ","))}));
     }
 
     [[nodiscard]] std::optional<std::string> why_unmatched(Side side, std::size_t index) const {
@@ -206,9 +207,9 @@ private:
         }
         if (nearest.ties > 1 || back.ties > 1) {
             const Side crowded = nearest.ties > 1 ? other(side) : side;
-            return fmt::format("{} rows of the {} file fit, and they are never pooled; choose with --{}-part",
-                               nearest.ties > 1 ? nearest.ties : back.ties, name_of(crowded),
-                               name_of(crowded));
+            return fmt::format("{0} rows of the {1} file fit; choose with --{1}-part, or add --pool if they "
+                               "are starts of one build",
+                               nearest.ties > 1 ? nearest.ties : back.ties, name_of(crowded));
         }
         return std::nullopt;
     }

@@ -1,5 +1,4 @@
-// Pairs the measurements of two files by their test and conditions. Rows are never pooled, and never guessed
-// at.
+// Pairs the measurements of two files by their test and conditions. A partner is never guessed at.
 #pragma once
 
 #include "bench/core/side.hpp"

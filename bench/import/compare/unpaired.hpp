@@ -7,13 +7,12 @@
 
 namespace fuselab::bench::compare {
 
-/// A file's repetitions share one process and one minute, so their spread leaves out what changes between
-/// starts. Each interval is widened by this much on both sides. It is an allowance, not a measurement.
-inline constexpr double between_starts_percent = 1;
+/// With fewer, a machine that is busy half of the time too often spares one file and slows all of the other.
+inline constexpr std::size_t telling_starts = 4;
 
-/// Welch's interval for the ratio of the means at error rate `level`, plus the allowance. It is unbounded
-/// when either side has no spread. Repetitions that a file does not count are taken as llama-bench's default
-/// of 5.
+/// An interval for the ratio of the means at error rate `level`. Repetitions share one process and one
+/// minute, so only the means of `telling_starts` starts a side show how starts differ. With fewer the
+/// interval is unbounded, unless both sides ran wholly on a GPU, whose starts are known to differ little.
 Estimate unpaired_estimate(const Both<Measurement>& pair, double level);
 
 /// A word on a first repetition that stands apart, or on repetitions that drift; empty for steady ones.

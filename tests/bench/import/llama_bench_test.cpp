@@ -153,7 +153,7 @@ TEST(LlamaBench, AFileCutOffAnywhereGivesOnlyWholeRows) {
 
 TEST(LlamaBench, ACrashIsToldAndARowWithNoSpeedIsLeftOut) {
     EXPECT_THAT(read_results(markdown_header + "ggml.c:1: fatal error\n").warnings,
-                ElementsAre(HasSubstr("no rows")));
+                ElementsAre(HasSubstr("no rows"), HasSubstr("crashed: ggml.c:1: fatal error")));
     EXPECT_THAT(read_results(json.substr(0, json.size() - 2)).warnings,
                 ElementsAre(HasSubstr("never closed")));
     for (const char* speed : {"OOM", "0.00 ± 0.00", "nan ± nan", ""}) {
