@@ -14,13 +14,6 @@
 namespace fuselab::bench {
 namespace {
 
-std::uint64_t splitmix64(std::uint64_t state) {
-    std::uint64_t z = state + 0x9E3779B97F4A7C15ULL;
-    z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9ULL;
-    z = (z ^ (z >> 27U)) * 0x94D049BB133111EBULL;
-    return z ^ (z >> 31U);
-}
-
 template <class Use>
 void in_batches(std::span<const engine::Token> tokens, std::int64_t batch, Use use) {
     for (std::int64_t first = 0; first < std::ssize(tokens); first += batch) {
@@ -46,20 +39,12 @@ double seconds_in_timed_range(Work work) {
 void reach_position(engine::Session& session, const TimedWork& work) {
     const std::int64_t missing = work.position - session.position();
     if (missing > 0) {
-        session.fill(seeded_tokens(work.seed, session.position(), missing, session.model().vocabulary));
+        session.fill(seeded_tokens(filling_seed, session.position(), missing, session.model().vocabulary));
     }
     session.rewind(work.position);
 }
 
 } // namespace
-
-Tokens seeded_tokens(std::uint64_t seed, std::int64_t first, std::int64_t count, std::int64_t vocabulary) {
-    Tokens tokens;
-    for (std::int64_t position = first; position < first + count; ++position) {
-        tokens.push_back(static_cast<engine::Token>(splitmix64((seed << 32U) + position) % vocabulary));
-    }
-    return tokens;
-}
 
 Timing time_work(engine::Session& session, const TimedWork& work) {
     const std::int64_t vocabulary = session.model().vocabulary;
@@ -70,13 +55,19 @@ Timing time_work(engine::Session& session, const TimedWork& work) {
     session.prepare(decoded.empty() ? 0 : 1);
     session.take_launches();
 
+    std::vector<float> sample;
+    sample.reserve((decoded.size() + 1) * sample_width);
     const double seconds = seconds_in_timed_range([&] {
-        in_batches(prompt, work.batch, [&](auto batch) { session.prefill(batch); });
+        std::span<const float> last;
+        in_batches(prompt, work.batch, [&](auto batch) { last = session.prefill(batch); });
+        if (!last.empty()) {
+            add_sample(sample, last);
+        }
         for (const engine::Token token : decoded) {
-            session.decode(token);
+            add_sample(sample, session.decode(token));
         }
     });
-    return {seconds, session.take_launches()};
+    return {seconds, session.take_launches(), std::move(sample)};
 }
 
 Tokens generate_greedily(engine::Session& session, const Tokens& prompt, std::int64_t count) {
@@ -103,7 +94,15 @@ void write_logits(engine::Session& session, const LogitsWork& work) {
         file.write(reinterpret_cast<const char*>(rows.data()),
                    static_cast<std::streamsize>(rows.size_bytes()));
     };
-    in_batches(work.tokens, work.batch, [&](auto batch) { session.prefill(batch, write); });
+    in_batches(work.tokens, work.batch, [&](auto batch) {
+        const std::int64_t before_last = (std::ssize(batch) - 1) * session.model().vocabulary;
+        if (to_skip >= before_last) { // as a prompt is timed
+            to_skip -= before_last;
+            write(session.prefill(batch));
+        } else {
+            session.prefill(batch, write);
+        }
+    });
     file.close();
     if (!file) {
         throw Error(ErrorKind::system, fmt::format("cannot write logits to {}", work.file.string()));

@@ -1,6 +1,7 @@
 // The work that the lab asks of the engine: timed tokens, greedy generation and logits.
 #pragma once
 
+#include "bench/arms/workers/protocol/timed_work.hpp"
 #include "engine/runtime/session.hpp"
 
 #include <cstdint>
@@ -10,9 +11,6 @@
 namespace fuselab::bench {
 
 using Tokens = std::vector<engine::Token>;
-
-/// The tokens of docs/worker-protocol.md for `count` positions from `first`.
-Tokens seeded_tokens(std::uint64_t seed, std::int64_t first, std::int64_t count, std::int64_t vocabulary);
 
 struct TimedWork {
     std::int64_t prompt = 0;
@@ -25,6 +23,7 @@ struct TimedWork {
 struct Timing {
     double seconds = 0;
     engine::LaunchCounts launches;
+    std::vector<float> sample;
 };
 
 /// Reaching the position and compiling programs are neither timed nor counted.

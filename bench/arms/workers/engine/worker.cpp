@@ -147,7 +147,7 @@ Json EngineWorker::time(const Json& request) {
     for (const auto& [kernel, count] : timing.launches) {
         launches_[kernel] += count;
     }
-    return {{"seconds", timing.seconds}};
+    return {{"seconds", timing.seconds}, {"sample", timing.sample}};
 }
 
 Json EngineWorker::logits(const Json& request) {

@@ -1,5 +1,7 @@
 #include "bench/arms/workers/llama/context.hpp"
 
+#include "bench/arms/workers/protocol/timed_work.hpp"
+
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
 #define FUSELAB_NVTX(call) call
@@ -11,20 +13,11 @@
 #include <chrono>
 
 namespace fuselab::bench::llama {
-namespace {
-
-std::uint64_t splitmix64(std::uint64_t state) {
-    state += 0x9e3779b97f4a7c15;
-    state = (state ^ (state >> 30)) * 0xbf58476d1ce4e5b9;
-    state = (state ^ (state >> 27)) * 0x94d049bb133111eb;
-    return state ^ (state >> 31);
-}
-
-} // namespace
 
 Context::Context(llama_model* model, const llama_context_params& parameters, ggml_threadpool* threads,
-                 Log& log)
-    : context_(llama_init_from_model(model, parameters), llama_free),
+                 Log& log, bool can_cut)
+    : cutter_(llama_model_n_embd(model)),
+      context_(llama_init_from_model(model, can_cut ? cutter_.watching(parameters) : parameters), llama_free),
       log_(log),
       vocab_(llama_vocab_n_tokens(llama_model_get_vocab(model))) {
     if (!context_) {
@@ -34,21 +27,25 @@ Context::Context(llama_model* model, const llama_context_params& parameters, ggm
     llama_attach_threadpool(context_.get(), threads, nullptr);
 }
 
-double Context::time(const TimedWork& work) {
-    seek(work.position, work.seed);
-    Tokens tokens = seeded_tokens(work.seed, work.position, work.prompt + work.generate);
+Timing Context::time(const TimedWork& work) {
+    seek(work.position);
+    Tokens tokens = seeded_tokens(work.seed, work.position, work.prompt + work.generate, vocab_);
+    std::vector<float> sample;
+    sample.reserve((work.generate + 1) * sample_width);
 
     FUSELAB_NVTX(nvtxRangePushA("fuselab:timed"));
     const auto start = std::chrono::steady_clock::now();
     if (work.prompt > 0) {
-        feed(std::span(tokens).first(work.prompt));
+        submit(std::span(tokens).first(work.prompt));
+        add_sample(sample, row(-1));
     }
     for (llama_token& token : std::span(tokens).last(work.generate)) {
-        feed({&token, 1});
+        submit({&token, 1});
+        add_sample(sample, row(-1));
     }
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     FUSELAB_NVTX(nvtxRangePop());
-    return elapsed.count();
+    return {elapsed.count(), std::move(sample)};
 }
 
 Tokens Context::generate(Tokens prompt, int count) {
@@ -65,26 +62,67 @@ Tokens Context::generate(Tokens prompt, int count) {
     return generated;
 }
 
-void Context::logits(Tokens prefix, Tokens tokens, int batch, int rows,
-                     const std::function<void(std::span<const float>)>& take) {
-    if (std::min<std::size_t>(batch, tokens.size()) > llama_n_batch(context_.get())) {
+void Context::logits(LogitsWork work, const TakeRow& take) {
+    if (std::min<std::size_t>(work.batch, work.tokens.size()) > llama_n_batch(context_.get())) {
         throw Error(ErrorKind::bad_input,
-                    "a batch of " + std::to_string(batch) + " is more than was loaded for");
+                    "a batch of " + std::to_string(work.batch) + " is more than was loaded for");
     }
     clear();
-    feed(prefix);
-    const int total = static_cast<int>(tokens.size());
-    std::vector<std::int8_t> wanted(total);
-    std::fill(wanted.end() - rows, wanted.end(), 1);
-    for (int first = 0; first < total; first += batch) {
-        llama_batch part = llama_batch_get_one(&tokens[first], std::min(batch, total - first));
-        part.logits = &wanted[first];
-        decode(part);
-        llama_synchronize(context_.get());
-        for (int index = 0; index < part.n_tokens; ++index) {
-            if (wanted[first + index] != 0) {
-                take(row(index));
-            }
+    feed(work.prefix);
+    for (int first = 0; first < std::ssize(work.tokens); first += work.batch) {
+        evaluate(work, first, take);
+    }
+}
+
+CutRecord Context::cut(LogitsWork work, Cut cut) {
+    const int micro_batch = static_cast<int>(llama_n_ubatch(context_.get()));
+    const auto part = [](Tokens& tokens, int first, int most) {
+        return std::span(tokens).subspan(first, std::min<std::size_t>(most, tokens.size() - first));
+    };
+    CutRecord record(std::ssize(work.tokens));
+    cutter_.cut_into(record, cut);
+    clear();
+    for (int first = 0; first < std::ssize(work.prefix); first += micro_batch) {
+        record.begin(part(work.prefix, first, micro_batch), std::nullopt);
+        feed(part(work.prefix, first, micro_batch));
+    }
+    if (work.sequences == 1) {
+        work.batch = std::min(work.batch, micro_batch);
+    }
+    for (int first = 0; first < std::ssize(work.tokens); first += work.batch) {
+        record.begin(part(work.tokens, first, work.batch), first);
+        evaluate(work, first, [&](int token, std::span<const float> row) { record.add_logits(token, row); });
+    }
+    return record;
+}
+
+/// The batch that starts at token `first`.
+void Context::evaluate(LogitsWork& work, int first, const TakeRow& take) {
+    const int total = static_cast<int>(work.tokens.size());
+    llama_batch batch = llama_batch_get_one(&work.tokens[first], std::min(work.batch, total - first));
+    const int run = batch.n_tokens / work.sequences;
+    std::vector<std::int8_t> wanted(batch.n_tokens);
+    std::vector<llama_pos> positions(batch.n_tokens);
+    std::vector<llama_seq_id> sequences(batch.n_tokens);
+    std::vector<llama_seq_id*> sequence_lists(batch.n_tokens);
+    std::vector<std::int32_t> list_lengths(batch.n_tokens, 1);
+    for (int index = 0; index < batch.n_tokens; ++index) {
+        wanted[index] = first + index >= total - work.rows ? 1 : 0;
+        positions[index] = position_ / work.sequences + index % run;
+        sequences[index] = index / run;
+        sequence_lists[index] = &sequences[index];
+    }
+    batch.logits = wanted.data();
+    if (work.sequences > 1) {
+        batch.pos = positions.data();
+        batch.seq_id = sequence_lists.data();
+        batch.n_seq_id = list_lengths.data();
+    }
+    decode(batch);
+    llama_synchronize(context_.get());
+    for (int index = 0; index < batch.n_tokens; ++index) {
+        if (wanted[index] != 0) {
+            take(first + index, row(index));
         }
     }
 }
@@ -105,12 +143,16 @@ void Context::decode(const llama_batch& batch) {
                        status == allocation_failed ? ErrorKind::out_of_memory : ErrorKind::system);
 }
 
-/// Ends with the last token's logits on the host.
-void Context::feed(std::span<llama_token> tokens) {
+void Context::submit(std::span<llama_token> tokens) {
     const std::size_t batch = llama_n_batch(context_.get());
     for (std::size_t first = 0; first < tokens.size(); first += batch) {
         decode(llama_batch_get_one(&tokens[first], static_cast<int>(std::min(batch, tokens.size() - first))));
     }
+}
+
+/// Ends with the last token's logits on the host.
+void Context::feed(std::span<llama_token> tokens) {
+    submit(tokens);
     llama_synchronize(context_.get());
 }
 
@@ -129,7 +171,7 @@ bool Context::rewind(int position) {
     return true;
 }
 
-void Context::seek(int position, std::uint64_t seed) {
+void Context::seek(int position) {
     bool worth_saving = false;
     if (position == 0) {
         clear();
@@ -143,7 +185,7 @@ void Context::seek(int position, std::uint64_t seed) {
             worth_saving = true;
         }
     }
-    Tokens missing = seeded_tokens(seed, position_, position - position_);
+    Tokens missing = seeded_tokens(filling_seed, position_, position - position_, vocab_);
     feed(missing);
     if (worth_saving) {
         saved_ = {position, std::vector<std::uint8_t>(llama_state_seq_get_size(context_.get(), 0))};
@@ -151,14 +193,7 @@ void Context::seek(int position, std::uint64_t seed) {
     }
 }
 
-Tokens Context::seeded_tokens(std::uint64_t seed, int position, int count) const {
-    Tokens tokens(count);
-    for (llama_token& token : tokens) {
-        token = static_cast<llama_token>(splitmix64((seed << 32) + position++) % vocab_);
-    }
-    return tokens;
-}
-
+/// Waits for the device, as llama_synchronize does.
 std::span<const float> Context::row(int index) const {
     const float* values = llama_get_logits_ith(context_.get(), index);
     if (values == nullptr) {

@@ -1,6 +1,7 @@
-// One llama.cpp context with one sequence in its cache, and the work that requests do on it.
+// One llama.cpp context, and the work that requests do on it.
 #pragma once
 
+#include "bench/arms/workers/llama/cutter.hpp"
 #include "bench/arms/workers/llama/log.hpp"
 
 #include <llama.h>
@@ -22,19 +23,37 @@ struct TimedWork {
     std::uint64_t seed = 0;
 };
 
+struct Timing {
+    double seconds = 0;
+    std::vector<float> sample;
+};
+
+/// `tokens` are fed `batch` at a time after `prefix`, and the last `rows` of them give logits.
+struct LogitsWork {
+    Tokens prefix;
+    Tokens tokens;
+    int batch = 1;
+    int rows = 0;
+    int sequences = 1; // each batch holds an equal run of each
+};
+
+using TakeRow = std::function<void(int token, std::span<const float> row)>;
+
 class Context {
 public:
-    Context(llama_model* model, const llama_context_params& parameters, ggml_threadpool* threads, Log& log);
+    /// One that `can_cut` waits for its device more often, and so is never timed.
+    Context(llama_model* model, const llama_context_params& parameters, ggml_threadpool* threads, Log& log,
+            bool can_cut = false);
 
-    /// Seconds for the work, with the calls and synchronisations that llama-bench times.
-    double time(const TimedWork& work);
+    /// With the calls and synchronisations that llama-bench times.
+    Timing time(const TimedWork& work);
 
     Tokens generate(Tokens prompt, int count);
 
-    /// Hands `take` the logits of the last `rows` of `tokens`, which are fed `batch` at a time after
-    /// `prefix`.
-    void logits(Tokens prefix, Tokens tokens, int batch, int rows,
-                const std::function<void(std::span<const float>)>& take);
+    void logits(LogitsWork work, const TakeRow& take);
+
+    /// The same work, a micro-batch at a time and in pieces.
+    CutRecord cut(LogitsWork work, Cut cut);
 
 private:
     struct SavedState {
@@ -42,14 +61,16 @@ private:
         std::vector<std::uint8_t> bytes;
     };
 
+    void evaluate(LogitsWork& work, int first, const TakeRow& take);
     void decode(const llama_batch& batch);
+    void submit(std::span<llama_token> tokens);
     void feed(std::span<llama_token> tokens);
     void clear();
     bool rewind(int position);
-    void seek(int position, std::uint64_t seed);
-    [[nodiscard]] Tokens seeded_tokens(std::uint64_t seed, int position, int count) const;
+    void seek(int position);
     [[nodiscard]] std::span<const float> row(int index) const;
 
+    Cutter cutter_;
     std::unique_ptr<llama_context, decltype(&llama_free)> context_;
     Log& log_;
     int vocab_;

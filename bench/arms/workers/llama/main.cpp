@@ -53,6 +53,30 @@ Settings settings_of(const Json& request) {
     return settings;
 }
 
+LogitsWork logits_work_of(const Json& request) {
+    LogitsWork work{.tokens = request.at("tokens"),
+                    .batch = count(request, "batch", 1, 1),
+                    .sequences = count(request, "sequences", 1, 1)};
+    read(request, "prefix", work.prefix);
+    const int total = static_cast<int>(work.tokens.size());
+    work.rows = std::min(total, count(request, "last", total));
+    const bool fits = work.prefix.empty() && work.batch % work.sequences == 0 && total % work.batch == 0;
+    if (work.sequences > 1 && !fits) {
+        throw Error(ErrorKind::bad_input,
+                    "several sequences need whole batches of equal runs, and no prefix");
+    }
+    return work;
+}
+
+std::optional<Cut> cut_of(const Json& request) {
+    std::string name;
+    read(request, "cut", name);
+    if (!name.empty() && !cut_named(name)) {
+        throw Error(ErrorKind::bad_input, "there is no cut '" + name + "'");
+    }
+    return cut_named(name);
+}
+
 Json describe(const Placement& placed) {
     Json reply{
         {"ok", true}, {"protocol", 1}, {reported::devices.key, "CPU"}, {"memory_bytes", placed.memory_bytes}};
@@ -123,6 +147,7 @@ private:
         Json reply = describe(placed);
         reply["vocab"] = model_->vocab();
         reply["experts"] = model_->experts();
+        reply["fold"] = fold_width;
         return reply;
     }
 
@@ -136,7 +161,8 @@ private:
         if (computes_on_cpu_) { // otherwise they would only spin beside the thread that feeds the GPU
             model().threads().wake();
         }
-        return {{"seconds", context.time(work)}};
+        const Timing timing = context.time(work);
+        return {{"seconds", timing.seconds}, {"sample", timing.sample}};
     }
 
     Json generate(const Json& request) {
@@ -149,22 +175,29 @@ private:
     }
 
     Json logits(const Json& request) {
-        Tokens prefix;
-        read(request, "prefix", prefix);
-        Tokens tokens = request.at("tokens");
-        const int total = static_cast<int>(tokens.size());
-        const int rows = std::min(total, count(request, "last", total));
+        const LogitsWork work = logits_work_of(request);
+        const std::optional<Cut> cut = cut_of(request);
+        const int positions = count(request, "context", model().settings().context, 1);
+        Context& context = cut || work.sequences > 1
+                               ? model().checking_context(positions, work.sequences, cut.has_value())
+                               : model().context(positions);
         const std::string path = request.at("file");
         std::ofstream file(path, std::ios::binary);
-        model().largest_context().logits(std::move(prefix), std::move(tokens), count(request, "batch", 1, 1),
-                                         rows, [&](std::span<const float> row) {
-                                             file.write(reinterpret_cast<const char*>(row.data()),
-                                                        static_cast<std::streamsize>(row.size_bytes()));
-                                         });
+        Json reply{{"rows", work.rows}, {"vocab", model().vocab()}, {"sequences", work.sequences}};
+        if (cut) {
+            const CutRecord record = context.cut(work, *cut);
+            record.write(file);
+            reply.update({{"rows", record.rows()}, {"vocab", fold_width}, {"cuts", record.blocks()}});
+        } else {
+            context.logits(work, [&](int /*token*/, std::span<const float> row) {
+                file.write(reinterpret_cast<const char*>(row.data()),
+                           static_cast<std::streamsize>(row.size_bytes()));
+            });
+        }
         if (!file.flush()) {
             throw Error(ErrorKind::system, "could not write " + path);
         }
-        return {{"rows", rows}, {"vocab", model().vocab()}};
+        return reply;
     }
 
     std::vector<std::string> module_folders_;

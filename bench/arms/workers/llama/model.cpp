@@ -22,19 +22,36 @@ Model::Model(const Settings& settings, Log& log)
 
 Context& Model::context(int positions) {
     const llama_context_params parameters = context_parameters(settings_, positions, threads_.count());
-    const auto find_or_create = [&]() -> Context& {
+    return with_room([&]() -> Context& {
         return contexts_.try_emplace(positions, model_.get(), parameters, threads_.pool(), log_)
             .first->second;
-    };
+    });
+}
+
+Context& Model::checking_context(int positions, int sequences, bool can_cut) {
+    const std::tuple kind(positions, sequences, can_cut);
+    if (checking_context_ && kind == checking_kind_) {
+        return *checking_context_;
+    }
+    checking_kind_ = kind;
+    llama_context_params parameters = context_parameters(settings_, positions * sequences, threads_.count());
+    parameters.n_seq_max = sequences;
+    return with_room([&]() -> Context& {
+        return checking_context_.emplace(model_.get(), parameters, threads_.pool(), log_, can_cut);
+    });
+}
+
+Context& Model::with_room(const std::function<Context&()>& create) {
     try {
-        return find_or_create();
+        return create();
     } catch (const Error& error) {
-        if (error.kind() != ErrorKind::out_of_memory || contexts_.empty()) {
+        if (error.kind() != ErrorKind::out_of_memory || (contexts_.empty() && !checking_context_)) {
             throw;
         }
     }
     contexts_.clear();
-    return find_or_create();
+    checking_context_.reset();
+    return create();
 }
 
 int Model::vocab() const {

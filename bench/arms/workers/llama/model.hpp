@@ -6,7 +6,9 @@
 #include "bench/arms/workers/llama/threads.hpp"
 
 #include <map>
+#include <optional>
 #include <string_view>
+#include <tuple>
 
 namespace fuselab::bench::llama {
 
@@ -20,6 +22,9 @@ public:
     Context& context(int positions);
     Context& largest_context() { return context(settings_.context); }
 
+    /// For the checks alone, with this many positions for each sequence. It lasts until another is asked for.
+    Context& checking_context(int positions, int sequences, bool can_cut);
+
     [[nodiscard]] const Settings& settings() const { return settings_; }
     [[nodiscard]] const Threads& threads() const { return threads_; }
     [[nodiscard]] int vocab() const;
@@ -28,6 +33,9 @@ public:
     [[nodiscard]] Tokens tokenize(std::string_view text) const;
 
 private:
+    /// Tries once more without the contexts that were kept, if they are in its way.
+    Context& with_room(const std::function<Context&()>& create);
+
     Settings settings_;
     Log& log_;
     std::vector<ggml_backend_dev_t> devices_;
@@ -35,6 +43,8 @@ private:
     std::unique_ptr<llama_model, decltype(&llama_model_free)> model_;
     Threads threads_;
     std::map<int, Context> contexts_;
+    std::optional<Context> checking_context_;
+    std::tuple<int, int, bool> checking_kind_; // the arguments that made it
 };
 
 } // namespace fuselab::bench::llama
