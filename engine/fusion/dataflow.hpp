@@ -57,6 +57,9 @@ public:
         return node ? at<Kind>(*node) : Found<Kind>{};
     }
 
+    /// Of any kind.
+    [[nodiscard]] std::optional<NodeId> writer_of(TensorId id) const { return writers_[index_of(id)]; }
+
     /// In order, the nodes that read the tensor or any view of its memory; for a cache, its writers too.
     [[nodiscard]] const std::vector<NodeId>& users(TensorId id) const {
         return users_[index_of(graph_.owner(id))];

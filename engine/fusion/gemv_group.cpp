@@ -7,7 +7,7 @@ namespace fuselab::engine::passes {
 namespace {
 
 bool is_plain(const MatMul& op) {
-    return !op.norm && std::holds_alternative<std::vector<Product>>(op.products);
+    return !op.norm && !op.mixing && std::holds_alternative<std::vector<Product>>(op.products);
 }
 
 Proposals propose_gemv_group(const Dataflow& flow, NodeId node) {

@@ -9,19 +9,8 @@ namespace {
 struct Sum {
     std::vector<NodeId> nodes;
     TensorId output{};
+    std::optional<SumRows::Shared> shared;
 };
-
-/// The add that reads `value`, seen from it.
-std::optional<Binary> add_after(const Dataflow& flow, TensorId value) {
-    for (const NodeId user : flow.users(value)) {
-        for (const Binary& add : binary_at(flow, user, Function::add)) {
-            if (add.one == value) {
-                return add;
-            }
-        }
-    }
-    return std::nullopt;
-}
 
 /// Whether `id` is row `slot` of every `slots` rows of `weighted`.
 bool is_slot(const Dataflow& flow, TensorId id, TensorId weighted, std::int64_t slot, std::int64_t slots) {
@@ -52,7 +41,7 @@ std::optional<Sum> sum_of(const Dataflow& flow, TensorId weighted) {
     for (const NodeId user : flow.users(weighted)) {
         const auto rows = flow.at<SumRows>(user);
         if (rows && rows->input == weighted && !rows->weights && !rows->addend) {
-            return Sum{{user}, rows->output};
+            return Sum{{user}, rows->output, rows->shared};
         }
         for (const Binary& add : binary_at(flow, user, Function::add)) {
             if (auto sum = add_chain(flow, weighted, add)) {
@@ -74,7 +63,7 @@ Proposals propose_moe_reduce(const Dataflow& flow, NodeId node) {
         return {};
     }
     sum->nodes.insert(sum->nodes.begin(), node);
-    SumRows fused{.input = mul.one, .weights = mul.other, .output = sum->output};
+    SumRows fused{.input = mul.one, .weights = mul.other, .output = sum->output, .shared = sum->shared};
     Proposals proposals = {{.removed = sum->nodes, .replaced = {{sum->nodes.back(), fused}}}};
     if (const std::optional<Binary> add = add_after(flow, sum->output)) {
         fused.addend = add->other;

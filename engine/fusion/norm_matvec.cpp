@@ -6,6 +6,19 @@
 namespace fuselab::engine::passes {
 namespace {
 
+/// Blocks of experts and Hadamard transforms can normalise as products do.
+template <class Kind>
+void take_into_each(const Dataflow& flow, TensorId activation, const Prologue& prologue, Rewrite& rewrite) {
+    for (const NodeId user : flow.users(activation)) {
+        if (const auto reader = flow.at<Kind>(user); reader && reader->input == activation && !reader->norm) {
+            Kind fused = *reader;
+            fused.input = prologue.input;
+            fused.norm = prologue.norm;
+            rewrite.replaced.push_back({user, fused});
+        }
+    }
+}
+
 Rewrite take_in_norm(const Dataflow& flow, TensorId activation, const Prologue& prologue) {
     Rewrite rewrite{.removed = prologue.nodes};
     for (const Found<MatMul> reader : products_of(flow, activation)) {
@@ -16,6 +29,8 @@ Rewrite take_in_norm(const Dataflow& flow, TensorId activation, const Prologue& 
             rewrite.replaced.push_back({reader.node, fused});
         }
     }
+    take_into_each<Experts>(flow, activation, prologue, rewrite);
+    take_into_each<Hadamard>(flow, activation, prologue, rewrite);
     remove_idle_converts(flow, rewrite);
     return rewrite;
 }

@@ -4,6 +4,7 @@
 #include "engine/fusion/patterns.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fuselab::engine::passes {
 namespace {
@@ -32,15 +33,32 @@ std::optional<Match> match_before(const Dataflow& flow, Found<Attention> attenti
     if (rotated_query == nullptr || !keys || !values) {
         return std::nullopt;
     }
-    const auto query = flow.writer<Rope>(*rotated_query);
-    const auto key = flow.writer<Rope>(keys->input);
-    if (!query || !key || !same_rotation(query->rotation, key->rotation) ||
+    std::vector<NodeId> nodes = {keys.node, values.node};
+    const auto unmixed = [&](TensorId heads) {
+        const auto transform = plain_hadamard_giving(flow, heads);
+        if (!transform) {
+            return std::pair(heads, std::int64_t{1});
+        }
+        nodes.push_back(transform.node);
+        return std::pair(transform->input, transform->mixing.span);
+    };
+    const auto [turned_query, query_mixing] = unmixed(*rotated_query);
+    const auto [turned_key, key_mixing] = unmixed(keys->input);
+    const auto [value, value_mixing] = unmixed(values->input);
+    const auto query = flow.writer<Rope>(turned_query);
+    const auto key = flow.writer<Rope>(turned_key);
+    if (!query || !key || !same_rotation(query->rotation, key->rotation) || query_mixing != key_mixing ||
         keys->position != key->rotation.position || values->position != keys->position) {
         return std::nullopt;
     }
-    return Match{
-        {.query = query->input, .key = key->input, .value = values->input, .rotation = key->rotation},
-        {query.node, key.node, keys.node, values.node}};
+    nodes.insert(nodes.end(), {query.node, key.node});
+    return Match{{.query = query->input,
+                  .key = key->input,
+                  .value = value,
+                  .rotation = key->rotation,
+                  .key_mixing = key_mixing,
+                  .value_mixing = value_mixing},
+                 nodes};
 }
 
 Match with_head_norms(const Dataflow& flow, Match match) {
@@ -81,7 +99,7 @@ Proposals propose_rope_store(const Dataflow& flow, NodeId node) {
 
 extern const Pass rope_store = {
     .name = "rope_store",
-    .pattern = "[RmsNorm -> Mul ->] Rope of Q and K -> Store of K and V",
+    .pattern = "[RmsNorm -> Mul ->] Rope of Q and K [-> Hadamard] -> Store of K and V",
     .bit_exact = false,
     .propose = propose_rope_store,
 };

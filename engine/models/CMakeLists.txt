@@ -1,1 +1,2 @@
-fuselab_library(models PUBLIC fuselab::gguf fuselab::plan)
+fuselab_subdirectories()
+fuselab_library(models PUBLIC fuselab::blocks)

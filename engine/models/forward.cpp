@@ -1,159 +1,166 @@
 #include "engine/models/forward.hpp"
 
-#include "engine/graph/builder.hpp"
-
 #include <fmt/format.h>
 
-#include <cmath>
 #include <map>
 
 namespace fuselab::engine {
 namespace {
 
+/// The residual stream, on each device that has it.
+using Stream = std::map<int, TensorId>;
+
 class ForwardBuilder {
 public:
     ForwardBuilder(const Model& model, Batch batch, const Backend& backend)
         : model_(model),
-          sizes_(model.sizes),
+          stack_(stack_of(model, batch.stage)),
           batch_(batch),
           graph_([&](const Tensor& weights,
                      std::int64_t tokens) { return backend.operand_type(weights, tokens); },
-                 model.residents.graph()) {}
+                 model.residents.graph(), model.sizes.epsilon, batch.snapshots) {}
 
+    /// finish() drops what no port needs: with no logits, all of the last layer but its writes to the state.
     Forward build() {
-        const int first_device = graph_[model_.embedding].device;
-        ports_.tokens = graph_.input(1, batch_.tokens, DataType::i32, first_device);
-        stream_ = {{first_device, graph_.embed(model_.embedding, ports_.tokens)}};
-        for (std::size_t i = 0; i < model_.layers.size(); ++i) {
-            const bool last_row_only = i + 1 == model_.layers.size() && batch_.logits == Logits::last;
-            graph_.enter(fmt::format("blk.{}.attn", i));
-            attention_block(model_.layers[i].attention, last_row_only);
-            graph_.enter(fmt::format("blk.{}.ffn", i));
-            feed_forward_block(model_.layers[i].feed_forward);
+        Stream stream = embedded();
+        for (std::size_t i = 0; i + 1 < stack_.layers.size(); ++i) {
+            const std::vector<TensorId> mixed = mix(i, stream);
+            stream = finish_layer(i, mixed, stream);
         }
-        // With no logits wanted, finish() drops all of the last layer but its writes to the cache.
-        if (batch_.logits != Logits::none) {
-            graph_.enter("output");
-            const TensorId x = stream_on(graph_[model_.output_norm].device);
-            ports_.logits = graph_.output(linear(model_.output, norm(x, model_.output_norm)));
-        }
+        end(stream);
+        ports_.positions = graph_.positions();
+        ports_.slots = graph_.slots();
         return {graph_.finish(), ports_};
     }
 
 private:
-    void attention_block(const std::vector<AttentionShard>& shards, bool last_row_only) {
-        bring_stream_to(shards);
-        std::vector<TensorId> parts;
-        for (const AttentionShard& shard : shards) {
-            const TensorId attended = attend(shard, norm(stream_on(shard.device), shard.norm));
-            parts.push_back(linear(shard.output, last_row_only ? last_row(attended) : attended));
+    Stream embedded() {
+        ports_.tokens =
+            graph_.input(1, batch_.tokens, DataType::i32, graph_[stack_.embedding.weights].device);
+        TensorId x = graph_.look_up(stack_.embedding, ports_.tokens);
+        if (batch_.stage == Stage::draft) {
+            const Mtp& mtp = *model_.mtp;
+            const int device = graph_[mtp.hidden_norm].device;
+            ports_.previous = graph_.input(model_.sizes.width, batch_.tokens, DataType::f32, device);
+            x = graph_.linear(mtp.from_embedding, graph_.norm(graph_.copy(x, device), mtp.embedding_norm));
+            x = graph_.add(graph_.linear(mtp.from_hidden, graph_.norm(*ports_.previous, mtp.hidden_norm)), x);
         }
-        if (last_row_only) {
-            for (auto& [device, x] : stream_) {
-                x = last_row(x);
-            }
+        return {{graph_[x].device, x}};
+    }
+
+    /// The last layer and the output. The logits come by the same operations whether or not hidden states are
+    /// wanted too, so that drafting changes none of their bits.
+    void end(Stream& stream) {
+        const std::size_t last = stack_.layers.size() - 1;
+        const std::vector<TensorId> mixed = mix(last, stream);
+        const bool trims = batch_.logits == Logits::last && batch_.tokens > 1;
+        Stream all_rows = finish_layer(last, mixed, stream);
+        Stream wanted_rows = trims ? finish_layer(last, last_rows(mixed), last_rows(stream)) : all_rows;
+        graph_.enter("output");
+        const auto hidden = [&](Stream& rows) {
+            return graph_.norm(on(graph_[stack_.output_norm].device, rows), stack_.output_norm);
+        };
+        if (model_.mtp && batch_.stage == Stage::trunk) {
+            ports_.hidden = graph_.output(hidden(all_rows));
         }
-        add_to_stream(parts);
-    }
-
-    TensorId attend(const AttentionShard& shard, TensorId x) {
-        const TensorId position = position_on(shard.device);
-        const Rotation rotation{position, shard.frequencies, sizes_.head_width, sizes_.architecture.pairing,
-                                model_.rope_magnitude};
-        TensorId query = linear(shard.query, x);
-        TensorId key = linear(shard.key, x);
-        const TensorId value = linear(shard.value, x);
-        query = graph_.rope(shard.query_norm ? norm(query, *shard.query_norm) : query, rotation);
-        key = graph_.rope(shard.key_norm ? norm(key, *shard.key_norm) : key, rotation);
-        graph_.store(key, position, shard.cache.keys);
-        graph_.store(value, position, shard.cache.values);
-        const float scale = 1 / std::sqrt(static_cast<float>(sizes_.head_width));
-        return graph_.attention(query, shard.cache, position, sizes_.head_width, scale);
-    }
-
-    void feed_forward_block(const std::vector<FeedForwardShard>& shards) {
-        bring_stream_to(shards);
-        std::vector<TensorId> parts;
-        for (const FeedForwardShard& shard : shards) {
-            const TensorId x = norm(stream_on(shard.device), shard.norm);
-            parts.push_back(shard.router ? mix_experts(shard, x) : feed_forward(shard, x));
+        if (batch_.logits == Logits::none) {
+            return;
         }
-        add_to_stream(parts);
+        if (batch_.stage == Stage::draft) {
+            ports_.hidden = graph_.output(hidden(wanted_rows));
+        }
+        const TensorId logits = graph_.linear(stack_.output, hidden(wanted_rows));
+        if (batch_.greedy) {
+            ports_.choices = graph_.output(graph_.arg_max(logits));
+        } else {
+            ports_.logits = graph_.output(logits);
+        }
     }
 
-    TensorId feed_forward(const FeedForwardShard& shard, TensorId x, std::optional<TensorId> experts = {}) {
-        const TensorId gate = linear(shard.gate, x, experts);
-        const TensorId up = linear(shard.up, x, experts);
-        return linear(shard.down, graph_.mul(graph_.silu(gate), up), experts);
+    /// A layer up to where its tokens become independent.
+    std::vector<TensorId> mix(std::size_t layer, Stream& stream) {
+        enter(layer, "attn");
+        return run_bodies(stack_.layers[layer].mixer, stream);
     }
 
-    TensorId mix_experts(const FeedForwardShard& shard, TensorId x) {
-        const Routing routing = graph_.route(graph_.matmul(*shard.router, x), sizes_.experts_used);
-        const TensorId outputs = feed_forward(shard, x, routing.experts);
-        return graph_.sum_rows(graph_.mul(outputs, routing.weights), sizes_.experts_used);
+    Stream finish_layer(std::size_t layer, const std::vector<TensorId>& mixed, Stream stream) {
+        enter(layer, "attn");
+        stream = join(stack_.layers[layer].mixer, mixed, stream);
+        enter(layer, "ffn");
+        const Block& feed_forward = stack_.layers[layer].feed_forward;
+        const std::vector<TensorId> results = run_bodies(feed_forward, stream);
+        return join(feed_forward, results, stream);
     }
 
-    TensorId norm(TensorId x, TensorId weight) {
-        return graph_.mul(graph_.rms_norm(x, sizes_.epsilon, graph_[weight].width), weight);
+    std::vector<TensorId> run_bodies(const Block& block, Stream& stream) {
+        // Before any shard starts, so that no copy queues behind another device's work.
+        for (const Shard& shard : block) {
+            on(shard.device, stream);
+        }
+        std::vector<TensorId> results;
+        for (const Shard& shard : block) {
+            results.push_back(shard.body(graph_, graph_.norm(on(shard.device, stream), shard.norm)));
+        }
+        return results;
     }
 
-    TensorId linear(const Linear& linear, TensorId x, std::optional<TensorId> experts = {}) {
-        const TensorId product = graph_.matmul(linear.weights, x, experts);
-        return linear.bias ? graph_.add(product, *linear.bias) : product;
-    }
-
-    TensorId last_row(TensorId x) { return batch_.tokens == 1 ? x : graph_.view(x, batch_.tokens - 1, 1); }
-
-    /// Each device that made a part sums all of them, in one order, so that all hold the same stream.
-    void add_to_stream(const std::vector<TensorId>& parts) {
+    /// Adds a block's result to the stream. Each device that made a part sums all of them, in one order, so
+    /// that all hold the same stream.
+    Stream join(const Block& block, std::vector<TensorId> parts, const Stream& stream) {
+        for (std::size_t i = 0; i < block.size(); ++i) {
+            parts[i] = block[i].output ? graph_.linear(*block[i].output, parts[i]) : parts[i];
+        }
         std::map<int, std::vector<TensorId>> gathered;
-        for (const TensorId own : parts) {
-            const int device = graph_[own].device;
+        for (const Shard& shard : block) {
             for (const TensorId part : parts) {
-                gathered[device].push_back(graph_.copy(part, device));
+                gathered[shard.device].push_back(graph_.copy(part, shard.device));
             }
         }
-        std::map<int, TensorId> next;
+        Stream next;
         for (const auto& [device, copies] : gathered) {
             const TensorId sum = copies.size() == 1 ? copies.front() : graph_.all_reduce(copies, device);
-            next[device] = graph_.add(sum, stream_on(device));
+            next[device] = graph_.add(sum, stream.at(device));
         }
-        stream_ = next;
+        return next;
     }
 
-    /// Before any shard starts, so that no copy queues behind another device's work.
-    template <class Shard>
-    void bring_stream_to(const std::vector<Shard>& shards) {
-        for (const Shard& shard : shards) {
-            stream_on(shard.device);
+    TensorId on(int device, Stream& stream) {
+        if (!stream.contains(device)) {
+            stream.emplace(device, graph_.copy(stream.begin()->second, device));
         }
+        return stream.at(device);
     }
 
-    TensorId stream_on(int device) {
-        if (!stream_.contains(device)) {
-            stream_.emplace(device, graph_.copy(stream_.begin()->second, device));
+    std::vector<TensorId> last_rows(std::vector<TensorId> parts) {
+        for (TensorId& part : parts) {
+            part = graph_.view(part, batch_.tokens - 1, 1);
         }
-        return stream_.at(device);
+        return parts;
     }
 
-    TensorId position_on(int device) {
-        for (const TensorId position : ports_.positions) {
-            if (graph_[position].device == device) {
-                return position;
-            }
+    Stream last_rows(Stream stream) {
+        for (auto& [device, x] : stream) {
+            x = graph_.view(x, batch_.tokens - 1, 1);
         }
-        return ports_.positions.emplace_back(graph_.input(1, 1, DataType::i32, device));
+        return stream;
+    }
+
+    void enter(std::size_t layer, const char* block) {
+        graph_.enter(fmt::format("blk.{}.{}", stack_.first_layer + layer, block));
     }
 
     const Model& model_;
-    const Hyperparameters& sizes_;
+    const Stack& stack_;
     Batch batch_;
-    Builder graph_;
+    BlockWriter graph_;
     Ports ports_;
-    std::map<int, TensorId> stream_; // the residual stream, on each device that has it
 };
 
 } // namespace
+
+const Stack& stack_of(const Model& model, Stage stage) {
+    return stage == Stage::draft ? model.mtp.value().stack : model.trunk;
+}
 
 Forward build_forward(const Model& model, Batch batch, const Backend& backend) {
     return ForwardBuilder(model, batch, backend).build();

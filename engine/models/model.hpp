@@ -1,71 +1,49 @@
-// A model laid out over devices: every weight and cache as a tensor, with the part of the file that fills it.
+// A model laid out over devices: every weight and state as a tensor, with the part of the file that fills it.
 // Nothing is allocated or read yet.
 #pragma once
 
 #include "engine/formats/gguf/gguf_file.hpp"
-#include "engine/models/hyperparameters.hpp"
-#include "engine/models/residents.hpp"
-#include "engine/plan/split.hpp"
+#include "engine/models/blocks/block.hpp"
+#include "engine/models/blocks/layout.hpp"
+#include "engine/models/blocks/residents.hpp"
+#include "engine/models/file/hyperparameters.hpp"
 
 #include <optional>
 #include <vector>
 
 namespace fuselab::engine {
 
-struct Linear {
-    TensorId weights{};
-    std::optional<TensorId> bias;
-};
-
-/// One device's heads of a layer.
-struct AttentionShard {
-    int device = 0;
-    TensorId norm{};
-    Linear query;
-    Linear key;
-    Linear value;
+/// From tokens to logits. The embedding is beside the first layer, and the output, in one piece, beside the
+/// last.
+struct Stack {
+    Linear embedding;
+    std::int64_t first_layer = 0; // as the file counts
+    std::vector<Layer> layers;
+    TensorId output_norm{};
     Linear output;
-    std::optional<TensorId> query_norm;
-    std::optional<TensorId> key_norm;
-    TensorId frequencies{};
-    KvCache cache;
+    std::vector<TensorId> states; // caches and recurrences: each evaluation advances every one
 };
 
-/// One device's hidden units of a layer, of every expert if there is a router.
-struct FeedForwardShard {
-    int device = 0;
-    TensorId norm{};
-    std::optional<TensorId> router;
-    Linear gate;
-    Linear up;
-    Linear down;
-};
-
-/// Each block has one shard, except under a tensor split.
-struct Layer {
-    std::vector<AttentionShard> attention;
-    std::vector<FeedForwardShard> feed_forward;
+/// The multi-token prediction block. At position p it takes token p and the hidden state of position p - 1,
+/// which is the trunk's normalised last result or else its own, and predicts token p + 1.
+struct Mtp {
+    TensorId embedding_norm{};
+    TensorId hidden_norm{};
+    Linear from_embedding; // the two halves of one matrix
+    Linear from_hidden;
+    Stack stack;
 };
 
 struct Model {
     Hyperparameters sizes;
     std::int64_t vocabulary = 0;
-    float rope_magnitude = 1;
-    TensorId embedding{};
-    std::vector<Layer> layers;
-    TensorId output_norm{};
-    Linear output;
+    Stack trunk;
+    std::optional<Mtp> mtp; // only if the layout asks for drafts
     Residents residents;
-};
 
-struct Layout {
-    std::int64_t context = 4096; // positions in the cache
-    DataType cache_type = DataType::f16;
-    Split split;
+    /// Whether some state is more than a list of what each position left.
+    [[nodiscard]] bool is_recurrent() const;
 };
-
-/// Throws an unsupported Error for any but f16, q8_0 and q4_0.
-DataType parse_cache_type(std::string_view name);
 
 /// The model points into `file`. Throws a bad_input Error that names what the file lacks, or what it needs
 /// that the engine lacks.

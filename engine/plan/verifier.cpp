@@ -5,10 +5,12 @@
 #include "engine/graph/describe.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <set>
 
 namespace fuselab::engine {
 namespace {
@@ -141,6 +143,40 @@ void verify_addresses(const Graph& graph, const Addresses& addresses, const Back
             replay.run(node);
         } catch (const Error& error) {
             throw error.within("unsafe memory plan at " + describe(graph, node.op));
+        }
+    }
+}
+
+void verify_states(const Graph& graph, std::span<const TensorId> states) {
+    const auto fail = [&](TensorId id, std::string_view fault) {
+        throw Error(ErrorKind::internal, fmt::format("the state '{}' {}", graph[id].name, fault));
+    };
+    std::set<TensorId> stale(states.begin(), states.end());
+    for (const Node& node : graph.nodes) {
+        const Access access = access_of(node.op);
+        for (const TensorId id : access.writes) {
+            if (graph[id].role == Role::state && stale.erase(id) == 0) {
+                fail(id, "is written twice, or by an evaluation that it is no part of");
+            }
+        }
+        for (const TensorId id : access.reads) {
+            if (stale.contains(graph.owner(id))) {
+                fail(id, "is read before the new tokens are in it");
+            }
+        }
+    }
+    if (!stale.empty()) {
+        fail(*stale.begin(), "is left behind: nothing writes it");
+    }
+}
+
+void verify_slots(std::span<const std::int32_t> slots, std::int64_t rows) {
+    for (auto slot = slots.begin(); slot != slots.end(); ++slot) {
+        const std::int32_t least = slot == slots.begin() ? -1 : 0;
+        if (*slot < least || *slot >= rows || std::find(slots.begin(), slot, *slot) != slot) {
+            throw Error(ErrorKind::internal,
+                        fmt::format("the slots {} are not different rows of a state of {}",
+                                    fmt::join(slots, ", "), rows));
         }
     }
 }

@@ -27,15 +27,33 @@ DeviceMemory::DeviceMemory(Hardware& hardware, const Graph& residents, const Foo
 }
 
 void DeviceMemory::upload(const Residents& residents) {
+    // A weight that lies in pieces in the file is first gathered on the host, about this much at a time.
+    constexpr std::size_t most_gathered_bytes = std::size_t{256} << 20U;
     std::vector<Upload> uploads;
+    std::vector<std::vector<std::byte>> gathered;
+    std::size_t gathered_bytes = 0;
     for (const WeightSource& source : residents.sources()) {
-        uploads.push_back({.tensor = residents.graph()[source.id],
-                           .source = source.data,
-                           .row_stride_bytes = source.row_stride_bytes,
-                           .matrix_stride_bytes = source.matrix_stride_bytes,
-                           .destination = residents_[index_of(source.id)]});
+        const Tensor& tensor = residents.graph()[source.id];
+        std::byte* const destination = residents_[index_of(source.id)];
+        if (source.in_one_piece()) {
+            uploads.push_back(
+                {tensor, source.address(source.slice.rows[0].first, source.slice.columns[0].first),
+                 source.whole.row_bytes(), source.whole.row_bytes() * source.whole.rows, destination});
+            continue;
+        }
+        const std::size_t row_bytes = bytes_of(tensor.type, tensor.width);
+        uploads.push_back({tensor, gathered.emplace_back(source.gathered()).data(), row_bytes,
+                           row_bytes * tensor.rows, destination});
+        gathered_bytes += tensor.bytes();
+        if (gathered_bytes > most_gathered_bytes) {
+            hardware_.backend->upload(std::exchange(uploads, {}));
+            gathered.clear();
+            gathered_bytes = 0;
+        }
     }
-    hardware_.backend->upload(uploads);
+    if (!uploads.empty()) {
+        hardware_.backend->upload(uploads);
+    }
 }
 
 Buffer DeviceMemory::allocate(std::size_t device, std::size_t bytes, const char* purpose) {

@@ -2,7 +2,7 @@
 // every evaluation, and one workspace.
 #pragma once
 
-#include "engine/models/residents.hpp"
+#include "engine/models/blocks/residents.hpp"
 #include "engine/runtime/evaluation.hpp"
 #include "engine/runtime/footprint.hpp"
 

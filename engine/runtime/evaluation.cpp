@@ -3,6 +3,7 @@
 #include "engine/base/error.hpp"
 #include "engine/fusion/fuse.hpp"
 #include "engine/graph/describe.hpp"
+#include "engine/plan/verifier.hpp"
 
 #include <fmt/format.h>
 
@@ -22,6 +23,7 @@ Evaluation plan_evaluation(const Model& model, Batch batch, std::string_view fus
                         "--device chooses another device");
         }
     }
+    verify_states(graph, stack_of(model, batch.stage).states);
     MemoryPlan memory = plan_memory(graph, backend);
     return {std::move(graph), std::move(forward.ports), std::move(memory)};
 }

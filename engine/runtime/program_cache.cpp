@@ -1,5 +1,7 @@
 #include "engine/runtime/program_cache.hpp"
 
+#include "engine/base/error.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -7,8 +9,23 @@
 namespace fuselab::engine {
 namespace {
 
-/// Prompts of ever new lengths must not pile up GPU graphs without end.
+/// Prompts of ever new lengths must not pile up GPU graphs without end. Drafts need as many again.
 constexpr std::size_t most_programs = 24;
+
+template <class Value>
+void fill_port(Program& program, TensorId port, std::span<const Value> values) {
+    const std::span<std::byte> bytes = program.input(port);
+    if (bytes.size() != values.size_bytes()) {
+        throw Error(ErrorKind::internal, "an input does not have the size of its port");
+    }
+    std::memcpy(bytes.data(), values.data(), bytes.size());
+}
+
+template <class Value>
+std::span<const Value> read_port(const Program& program, std::optional<TensorId> port) {
+    const std::span<const std::byte> bytes = port ? program.output(*port) : std::span<const std::byte>{};
+    return {reinterpret_cast<const Value*>(bytes.data()), bytes.size() / sizeof(Value)};
+}
 
 } // namespace
 
@@ -24,9 +41,11 @@ ProgramCache::ProgramCache(Hardware& hardware, const Model& model, std::string f
 }
 
 ProgramCache::Entry& ProgramCache::planned(Batch batch) {
+    // One token's logits are the same program whether the last or all are asked for.
+    batch.logits = batch.tokens == 1 && batch.logits == Logits::all ? Logits::last : batch.logits;
     auto found = entries_.find(batch);
     if (found == entries_.end()) {
-        if (entries_.size() == most_programs) {
+        if (entries_.size() == most_programs * (model_.mtp ? 2 : 1)) {
             const auto stalest = std::ranges::min_element(
                 entries_, {}, [](const auto& entry) { return entry.second.last_use; });
             count_runs(stalest->second);
@@ -71,23 +90,25 @@ void ProgramCache::prepare(std::span<const Batch> batches) {
     }
 }
 
-std::span<const float> ProgramCache::run(std::span<const std::int32_t> tokens, std::int32_t position,
-                                         Logits logits) {
-    // One token's logits are the same program whether the last or all are asked for.
-    const bool single = tokens.size() == 1 && logits == Logits::all;
-    Entry& entry = compiled({std::ssize(tokens), single ? Logits::last : logits});
+Results ProgramCache::run(Batch batch, const Feed& feed) {
+    Entry& entry = compiled(batch);
+    Program& program = *entry.program;
     const Ports& ports = entry.evaluation.ports;
-    std::memcpy(entry.program->input(ports.tokens).data(), tokens.data(), tokens.size_bytes());
+    const auto position = static_cast<std::int32_t>(feed.position);
+    fill_port(program, ports.tokens, feed.tokens);
     for (const TensorId port : ports.positions) {
-        std::memcpy(entry.program->input(port).data(), &position, sizeof position);
+        fill_port(program, port, std::span(&position, 1));
     }
-    entry.program->run();
+    for (const TensorId port : ports.slots) {
+        fill_port(program, port, feed.slots);
+    }
+    if (ports.previous) {
+        fill_port(program, *ports.previous, feed.previous);
+    }
+    program.run();
     ++entry.uncounted_runs;
-    if (!ports.logits) {
-        return {};
-    }
-    const std::span<const std::byte> bytes = entry.program->output(*ports.logits);
-    return {reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)};
+    return {read_port<float>(program, ports.logits), read_port<Token>(program, ports.choices),
+            read_port<float>(program, ports.hidden)};
 }
 
 void ProgramCache::count_runs(Entry& entry) {

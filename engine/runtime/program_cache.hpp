@@ -11,6 +11,23 @@
 
 namespace fuselab::engine {
 
+using Token = std::int32_t;
+
+/// What goes to the ports of the same names.
+struct Feed {
+    std::span<const Token> tokens;
+    std::int64_t position = 0;
+    std::span<const std::int32_t> slots;
+    std::span<const float> previous;
+};
+
+/// What comes from them; empty where the batch has no such port.
+struct Results {
+    std::span<const float> logits;
+    std::span<const Token> choices;
+    std::span<const float> hidden;
+};
+
 class ProgramCache {
 public:
     /// Plans the expected batches first, so that a model too large for them fails before it is loaded. The
@@ -21,8 +38,8 @@ public:
     /// Compiles now what would otherwise be compiled at its first run.
     void prepare(std::span<const Batch> batches);
 
-    /// The logits stay in the back end's host memory, until the next call of any method.
-    std::span<const float> run(std::span<const std::int32_t> tokens, std::int32_t position, Logits logits);
+    /// The results stay in the back end's host memory, until the next call of any method.
+    Results run(Batch batch, const Feed& feed);
 
     /// Since the last call.
     LaunchCounts take_launches();

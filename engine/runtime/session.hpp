@@ -1,17 +1,16 @@
 // The engine's front door: one model, one sequence. Token ids go in and logits come out.
 #pragma once
 
-#include "engine/runtime/program_cache.hpp"
+#include "engine/runtime/drafter.hpp"
 
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
 namespace fuselab::engine {
-
-using Token = std::int32_t;
 
 struct Settings {
     Layout layout;
@@ -51,8 +50,23 @@ public:
 
     std::span<const float> decode(Token token) { return prefill({&token, 1}); }
 
-    /// Forgets the tokens from `position` on.
+    /// Forgets the tokens from `position` on. A recurrent state cannot be unwound, so the tokens since the
+    /// last state that is still held are evaluated again: none for position 0, for a checkpoint, or within
+    /// the tokens just verified.
     void rewind(std::int64_t position);
+
+    /// Holds the present state for rewind(). It copies nothing. Beyond Layout::checkpoints the oldest is let
+    /// go.
+    void checkpoint() { sequence_.checkpoint(); }
+
+    /// The MTP block's guesses at the `count` tokens after `next`. It appends nothing.
+    std::span<const Token> draft(Token next, std::int64_t count);
+
+    /// Appends up to Layout::verified_tokens(), and returns the greedy choice after each.
+    std::span<const Token> verify(std::span<const Token> tokens);
+
+    /// Compiles now all that draft() and verify() can need, and brings the MTP block up to date.
+    void prepare_drafts();
 
     /// Compiles now what a prefill of this many tokens would compile when first called; 1 stands for decode.
     void prepare(std::int64_t tokens);
@@ -63,7 +77,8 @@ public:
     /// Since the last call.
     LaunchCounts take_launches() { return programs_.take_launches(); }
 
-    [[nodiscard]] std::int64_t position() const { return position_; }
+    [[nodiscard]] std::int64_t position() const { return sequence_.position(); }
+    [[nodiscard]] const Layout& layout() const { return settings_.layout; }
     [[nodiscard]] const Model& model() const { return source_.model; }
     [[nodiscard]] const Metadata& metadata() const { return source_.file.metadata(); }
     [[nodiscard]] const Hardware& hardware() const { return hardware_; }
@@ -71,6 +86,8 @@ public:
 
 private:
     void check(std::span<const Token> tokens) const;
+    Drafter& drafter();
+    Results advance(std::span<const Token> tokens, Batch batch);
     std::span<const float> advance(std::span<const Token> tokens, Logits logits);
     /// Runs all but the last micro-batch without logits, and returns the tokens of that one.
     std::span<const Token> lead_up(std::span<const Token> tokens);
@@ -79,7 +96,9 @@ private:
     Hardware hardware_;
     ModelFile source_;
     ProgramCache programs_;
-    std::int64_t position_ = 0;
+    Sequence sequence_;
+    std::optional<Drafter> drafter_;
+    std::vector<float> kept_logits_; // while the MTP block catches up with a prompt
 };
 
 } // namespace fuselab::engine

@@ -11,9 +11,12 @@ std::size_t weight_bytes_read(const Graph& graph, const Op& op, const Tensor& we
     if (const auto* embed = std::get_if<Embed>(&op)) {
         return bytes_of(weight.type, graph[embed->output].values());
     }
-    const auto* product = std::get_if<MatMul>(&op);
-    const std::int64_t chosen =
-        product != nullptr && product->experts ? graph[*product->experts].values() : 1;
+    std::int64_t chosen = 1;
+    if (const auto* product = std::get_if<MatMul>(&op); product != nullptr && product->experts) {
+        chosen = graph[*product->experts].values();
+    } else if (const auto* block = std::get_if<Experts>(&op)) {
+        chosen = block->chosen * graph[block->input].rows;
+    }
     return bytes_of(weight.type, weight.width * weight.rows * std::min(chosen, weight.matrices));
 }
 
@@ -28,8 +31,9 @@ Traffic traffic_of(const Graph& graph, std::int64_t position) {
             if (tensor.role == Role::weight) {
                 traffic.weight_bytes += weight_bytes_read(graph, node.op, tensor);
             } else if (tensor.role == Role::state) {
-                const std::int64_t tokens = graph[std::get<Attention>(node.op).output].rows;
-                traffic.cache_bytes += bytes_of(tensor.type, tensor.width * (position + tokens));
+                const auto* attention = std::get_if<Attention>(&node.op);
+                const std::int64_t rows = attention != nullptr ? position + graph[attention->output].rows : 1;
+                traffic.cache_bytes += bytes_of(tensor.type, tensor.width * rows);
             } else {
                 traffic.activation_bytes += tensor.bytes();
             }

@@ -9,7 +9,7 @@ namespace fuselab::engine {
 
 struct Traffic {
     std::size_t weight_bytes = 0;     // as in the file; of a stack, as many experts as the tokens can choose
-    std::size_t cache_bytes = 0;      // read by attention
+    std::size_t cache_bytes = 0;      // read by attention, and by recurrences
     std::size_t activation_bytes = 0; // read and written
 };
 

@@ -1,8 +1,14 @@
 #include "engine/synthetic/description.hpp"
 
+#include "engine/synthetic/recipe.hpp"
+
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <numeric>
+#include <random>
+#include <set>
 
 namespace fuselab::engine {
 namespace {
@@ -79,6 +85,34 @@ void describe_hybrid(Metadata& metadata, const std::string& prefix, const ModelS
     }
 }
 
+/// As in Prism's Bonsai 2. Random weights are as good in one basis as in another, so they stay as drawn.
+void describe_folding(Metadata& metadata, const SyntheticModel& model) {
+    std::vector<std::string> matrices;
+    std::set<std::int32_t> widths;
+    for (const TensorRecipe& recipe : recipes_of(model)) {
+        const TensorInfo& tensor = recipe.info;
+        const auto is = [&](const char* stem) { return tensor.name.find(stem) != std::string::npos; };
+        if (tensor.rows > 1 && !is("token_embd") && (!is("ssm_") || is("ssm_out")) && !is("gate_inp")) {
+            matrices.push_back(tensor.name);
+            widths.insert(static_cast<std::int32_t>(tensor.width));
+        }
+    }
+    std::minstd_rand random(model.seed);
+    std::vector<std::int32_t> signs(std::reduce(widths.begin(), widths.end()));
+    std::ranges::generate(signs, [&] { return random() / 256 % 2 == 0 ? 1 : -1; });
+    const std::string prefix = "prism.hadamard.";
+    metadata.set_u32(prefix + "version", 1);
+    metadata.set_u32(prefix + "block_size", model.shape.folded_span);
+    metadata.set_text(prefix + "transform", "normalized-sylvester-walsh-hadamard");
+    metadata.set_text(prefix + "axis", "input-last-dimension");
+    metadata.set_text(prefix + "sign_mode", "explicit");
+    metadata.set_array(prefix + "sign_widths", std::vector(widths.begin(), widths.end()));
+    metadata.set_array(prefix + "sign_values", signs);
+    metadata.set_array(prefix + "weight_names", std::move(matrices));
+    metadata.set_array(prefix + "inverse_weight_names", std::vector<std::string>{"token_embd.weight"});
+    metadata.set_flag(prefix + "gdn_v_grouped", true);
+}
+
 } // namespace
 
 Metadata describe_synthetic(const SyntheticModel& model) {
@@ -117,6 +151,9 @@ Metadata describe_synthetic(const SyntheticModel& model) {
     }
     if (shape.hybrid()) {
         describe_hybrid(metadata, architecture + ".", shape);
+    }
+    if (shape.folded_span > 0) {
+        describe_folding(metadata, model);
     }
     describe_tokenizer(metadata, shape.vocabulary);
     return metadata;

@@ -128,11 +128,17 @@ constexpr ModelShape hybrid_35b = as_hybrid({.layers = 40,
                                              .delta_key_heads = 16,
                                              .delta_value_heads = 32});
 
+constexpr ModelShape folded(ModelShape shape, std::uint32_t span) {
+    shape.folded_span = span;
+    return shape;
+}
+
 constexpr auto shapes = std::to_array<Named<ModelShape>>({
     {"tiny", {}},
     {"tiny-moe", tiny_moe},
     {"tiny-hybrid", tiny_hybrid},
     {"tiny-hybrid-moe", tiny_hybrid_moe},
+    {"tiny-bonsai", folded(tiny_hybrid, 128)},
     {"small", small},
     {"llama-1b", llama_1b},
     {"llama-8b", llama_8b},
@@ -142,6 +148,7 @@ constexpr auto shapes = std::to_array<Named<ModelShape>>({
     {"hybrid-9b", hybrid_9b},
     {"hybrid-27b", hybrid_27b},
     {"hybrid-35b", hybrid_35b},
+    {"bonsai-27b", folded(hybrid_27b, 1024)},
 });
 
 constexpr auto mixes = std::to_array<Named<WeightMix>>({

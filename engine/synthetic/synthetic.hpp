@@ -37,6 +37,9 @@ struct ModelShape {
     bool mtp = false;            // one more layer, which drafts tokens
     bool merged_gate_up = false; // of the experts, in one tensor
 
+    /// Above 0, the file says that its quantized matrices have a Hadamard transform of this span folded in.
+    std::uint32_t folded_span = 0;
+
     static constexpr std::uint32_t attention_interval = 4;
     static constexpr std::uint32_t delta_head_width = 128;
     static constexpr std::uint32_t convolution_taps = 4;

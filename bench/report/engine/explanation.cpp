@@ -40,7 +40,7 @@ Heading title(const ExplainedModel& explained) {
     const std::string experts =
         sizes.experts > 0 ? fmt::format(", {} of {} experts", sizes.experts_used, sizes.experts) : "";
     return {explained.model,
-            fmt::format("{}, {} layers{}, on {}{} ({})", sizes.architecture.name, sizes.layers, experts,
+            fmt::format("{}, {} layers{}, on {}{} ({})", sizes.architecture, sizes.layers, experts,
                         explained.logical_devices ? "logical " : "", fmt::join(explained.hardware.names, "/"),
                         explained.hardware.backend->devices().front().description),
             2};
@@ -173,7 +173,7 @@ Document explanation_document(const ExplainedModel& explained) {
 Json explanation_json(const ExplainedModel& explained) {
     const Explanation& explanation = explained.explanation;
     Json json = {{"model", explained.model},
-                 {"architecture", explanation.sizes.architecture.name},
+                 {"architecture", explanation.sizes.architecture},
                  {"layers", explanation.sizes.layers},
                  {"tokens", explanation.batch.tokens},
                  {"depth", explained.depth},

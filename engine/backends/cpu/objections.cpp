@@ -1,5 +1,6 @@
 #include "engine/backends/cpu/objections.hpp"
 
+#include "engine/backends/cpu/kernels/kernels.hpp"
 #include "engine/base/overloaded.hpp"
 #include "engine/graph/products.hpp"
 
@@ -45,6 +46,11 @@ Objection objection_to(const Graph& graph, const Op& op) {
                    },
                    [&](const Attention& attention) {
                        return to_cache(graph[attention.cache.keys], attention.head_width);
+                   },
+                   [](const DeltaNet& rule) {
+                       return rule.head_width % delta_strip == 0
+                                  ? Objection()
+                                  : "the delta rule needs heads whose width is a multiple of 32";
                    },
                    [](const auto&) { return Objection(); }},
         op);

@@ -136,6 +136,32 @@ std::optional<std::string> Metadata::text(std::string_view key) const {
     return get(*this, key, "a text", as_text);
 }
 
+std::optional<std::vector<double>> Metadata::numbers(std::string_view key) const {
+    const MetadataValue* list = find(key);
+    if (list == nullptr) {
+        return std::nullopt;
+    }
+    const std::size_t each = fixed_size_of(list->type);
+    if (!list->is_array || each == 0) {
+        throw malformed(fmt::format("the key {} is not an array of numbers", quoted_name(key)));
+    }
+    MetadataValue item{list->type == ValueType::boolean ? ValueType::u8 : list->type};
+    std::vector<double> items;
+    for (std::size_t first = 0; first < list->bytes.size(); first += each) {
+        item.bytes.assign(list->bytes, first, each);
+        items.push_back(as_number(item).value_or(std::numeric_limits<double>::infinity()));
+    }
+    return items;
+}
+
+std::optional<std::vector<std::string>> Metadata::texts(std::string_view key) const {
+    const MetadataValue* list = find(key);
+    if (list != nullptr && (!list->is_array || (list->type != ValueType::text && list->size() > 0))) {
+        throw malformed(fmt::format("the key {} is not an array of texts", quoted_name(key)));
+    }
+    return list != nullptr ? std::optional(list->texts) : std::nullopt;
+}
+
 const MetadataValue* Metadata::find(std::string_view key) const {
     const auto found = entries_.find(key);
     return found == entries_.end() ? nullptr : &found->second;

@@ -40,6 +40,9 @@ public:
     [[nodiscard]] std::optional<double> number(std::string_view key) const;
     [[nodiscard]] std::optional<bool> flag(std::string_view key) const;
     [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
+    /// The items of an array of numbers or booleans.
+    [[nodiscard]] std::optional<std::vector<double>> numbers(std::string_view key) const;
+    [[nodiscard]] std::optional<std::vector<std::string>> texts(std::string_view key) const;
 
     /// Null for an absent key.
     [[nodiscard]] const MetadataValue* find(std::string_view key) const;

@@ -70,9 +70,7 @@ std::filesystem::path WithLlamaCpp::requantized(const std::filesystem::path& mod
 }
 
 std::unique_ptr<bench::Session> WithLlamaCpp::load(const std::filesystem::path& model, DataType cache) const {
-    // llama.cpp would otherwise turn keys and values before it quantizes them, and so round other numbers.
-    const bench::Arm arm{.command = answer(bench::llama_worker_command(build_)),
-                         .environment = {{"LLAMA_ATTN_ROT_DISABLE", "1"}}};
+    const bench::Arm arm{.command = answer(bench::llama_worker_command(build_))};
     // Its flash attention sums an f16 cache in f16, so it is used only where a quantized cache needs it.
     const bench::Settings settings = {{"devices", std::string("CPU")},
                                       {"threads", std::int64_t{1}},

@@ -50,7 +50,7 @@ private:
 
     void add_piece() {
         const TensorId x = below(3) > 0 ? pool_.back() : any();
-        switch (below(10)) {
+        switch (below(13)) {
         case 0:
         case 1:
             keep(rig_.add(x, below(4) > 0 ? any() : rig_.constant(pool_width)));
@@ -77,6 +77,15 @@ private:
         case 8:
             mix_experts(x);
             break;
+        case 9:
+            recur(x);
+            break;
+        case 10:
+            product(keep(rig_.hadamard(keep(rig_.mul(x, rig_.signs(pool_width))), 32)));
+            break;
+        case 11:
+            keep(rig_.mul(x, keep(rig_.sigmoid(any()))));
+            break;
         default:
             keep(rig_.all_reduce({x, rig_.silu(rig_.copy(any(), 1))}, 0));
         }
@@ -89,13 +98,47 @@ private:
         rig_.store(keep(rig_.rope(product(x), rotation)), rotation.position, cache.keys);
         rig_.store(any(), rotation.position, cache.values);
         keep(rig_.attention(query, cache, rotation.position, pool_width, 0.125F));
+        if (below(2) > 0) {
+            keep(rig_.mul(pool_.back(), rig_.sigmoid(x)));
+        }
     }
 
     void mix_experts(TensorId x) {
         const Routing routing = rig_.route(rig_.floats(4, rows_), 2);
-        const TensorId outputs =
-            rig_.matmul(rig_.matrix(DataType::q8_0, pool_width, pool_width, 4), x, routing.experts);
-        keep(rig_.sum_rows(rig_.mul(outputs, routing.weights), 2));
+        const auto by_expert = [&](TensorId input) {
+            return rig_.matmul(rig_.matrix(DataType::q8_0, pool_width, pool_width, 4), input,
+                               routing.experts);
+        };
+        TensorId outputs = by_expert(x);
+        if (below(2) > 0) {
+            outputs = rig_.silu(outputs);
+            outputs = by_expert(rig_.mul(outputs, by_expert(x)));
+        }
+        const TensorId sum = keep(rig_.sum_rows(rig_.mul(outputs, routing.weights), 2));
+        if (below(2) > 0) {
+            const TensorId gate = rig_.sigmoid(rig_.floats(1, rows_));
+            keep(rig_.add(sum, keep(rig_.mul(any(), gate))));
+        }
+    }
+
+    void recur(TensorId x) {
+        constexpr std::int64_t head = 128;
+        const auto project = [&](TensorId input, std::int64_t outputs) {
+            return rig_.matmul(rig_.matrix(DataType::f32, rig_[input].width, outputs), input);
+        };
+        const TensorId slots = rig_.integers(2, {-1, 0});
+        const Convolution convolution{rig_.matrix(DataType::f32, 4, 3 * head),
+                                      {rig_.recurrent_state(9 * head), slots}};
+        const TensorId decay = rig_.apply(rig_.add(project(x, 1), rig_.constant(1)), {Function::softplus});
+        const TensorId recalled =
+            rig_.delta_net({.input = rig_.silu(rig_.convolve(project(x, 3 * head), convolution)),
+                            .decay = rig_.mul(decay, rig_.constant(std::vector{-0.1F})),
+                            .strength = rig_.sigmoid(rig_.floats(1, rows_)),
+                            .head_width = head,
+                            .epsilon = usual_epsilon,
+                            .memory = {rig_.recurrent_state(head * head), slots}});
+        const TensorId normalised = rig_.weighted_norm(recalled);
+        keep(project(rig_.mul(normalised, rig_.silu(project(x, head))), pool_width));
     }
 
     Rig rig_;

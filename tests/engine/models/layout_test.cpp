@@ -90,17 +90,18 @@ TEST_F(ModelLayout, ADamagedModelIsRefusedByTheKeyOrTensorAtFault) {
 TEST_F(ModelLayout, TiedEmbeddingsAreStoredOnceOnEachDeviceThatNeedsThem) {
     start_from({.shape = {.tied_embeddings = true}});
     const Model whole = lay_out();
-    EXPECT_EQ(whole.output.weights, whole.embedding);
+    EXPECT_EQ(whole.trunk.output.weights, whole.trunk.embedding.weights);
     const Model split = lay_out({}, 2);
-    EXPECT_EQ(split.residents.graph()[split.embedding].device, 0);
-    EXPECT_EQ(split.residents.graph()[split.output.weights].device, 1);
+    EXPECT_EQ(split.residents.graph()[split.trunk.embedding.weights].device, 0);
+    EXPECT_EQ(split.residents.graph()[split.trunk.output.weights].device, 1);
 }
 
 TEST_F(ModelLayout, ALayerSplitGivesEachDeviceARunOfLayers) {
     std::vector<int> devices;
-    for (const Layer& layer : lay_out({.split = {SplitMode::layer, {0, 3, 1}}}, 3).layers) {
-        ASSERT_EQ(layer.attention.size(), 1);
-        devices.push_back(layer.attention.front().device);
+    const Model model = lay_out({.split = {SplitMode::layer, {0, 3, 1}}}, 3);
+    for (const Layer& layer : model.trunk.layers) {
+        ASSERT_EQ(layer.mixer.size(), 1);
+        devices.push_back(layer.mixer.front().device);
     }
     EXPECT_THAT(devices, ElementsAre(1, 1, 1, 2));
 }
@@ -110,11 +111,10 @@ TEST_F(ModelLayout, ATensorSplitCutsAtWholeHeadsAndBlocks) {
         start_from({.weights = {type}});
         const Model model = lay_out({.split = {SplitMode::tensor, {2.9, 1.1}}}, 2);
         std::vector<std::int64_t> cut;
-        for (const AttentionShard& shard : model.layers[0].attention) {
-            cut.push_back(model.residents.graph()[shard.output.weights].width);
-        }
-        for (const FeedForwardShard& shard : model.layers[0].feed_forward) {
-            cut.push_back(model.residents.graph()[shard.down.weights].width);
+        for (const Tensor& part : model.residents.graph().tensors) {
+            if (part.name == "blk.0.attn_output.weight" || part.name == "blk.0.ffn_down.weight") {
+                cut.push_back(part.width);
+            }
         }
         return cut;
     };
@@ -125,8 +125,50 @@ TEST_F(ModelLayout, ATensorSplitCutsAtWholeHeadsAndBlocks) {
 TEST_F(ModelLayout, ATensorSplitAddsAnOutputBiasOnce) {
     tensors.push_back({.name = "blk.0.attn_output.bias", .width = 256});
     const Model model = lay_out({.split = {SplitMode::tensor}}, 2);
-    EXPECT_TRUE(model.layers[0].attention[0].output.bias);
-    EXPECT_FALSE(model.layers[0].attention[1].output.bias);
+    EXPECT_TRUE(model.trunk.layers[0].mixer[0].output->bias);
+    EXPECT_FALSE(model.trunk.layers[0].mixer[1].output->bias);
+}
+
+TEST_F(ModelLayout, ADamagedHybridIsRefusedByTheKeyAtFault) {
+    const auto refused = [&](const char* key, std::uint32_t value, const char* words) {
+        start_from(parse_synthetic_name("synth:tiny-bonsai:q4_0"));
+        metadata.set_u32(key, value);
+        expect_refusal(words);
+    };
+    refused("qwen35.ssm.group_count", 4, "6 value heads cannot share 4 key heads");
+    refused("qwen35.ssm.inner_size", 384, "keys and values differ in width");
+    refused("qwen35.ssm.conv_kernel", 1, "qwen35.ssm.conv_kernel cannot be 1");
+    refused("qwen35.full_attention_interval", 2, "no tensor 'blk.1.attn_q.weight'");
+    refused("qwen35.nextn_predict_layers", 5, "no layer of its own");
+    refused("qwen35.attention.recurrent_layers", 1, "is not an array of numbers");
+    refused("prism.hadamard.version", 3, "needs prism.hadamard.version 3");
+    refused("prism.hadamard.block_size", 96, "block_size cannot be 96");
+    refused("prism.hadamard.block_size", 512, "does not fit the 256 inputs");
+    refused("prism.hadamard.twist", 1, "needs 'prism.hadamard.twist'");
+    start_from(parse_synthetic_name("synth:tiny-bonsai:q4_0"));
+    metadata.set_array("prism.hadamard.sign_values", std::vector{1, -1});
+    expect_refusal("sign_values is not a run of 1 and -1");
+}
+
+TEST_F(ModelLayout, AListOfRecurrentLayersOverridesTheInterval) {
+    start_from(parse_synthetic_name("synth:tiny-hybrid:q4_0"));
+    metadata.set_u32("qwen35.full_attention_interval", 2);
+    metadata.set("qwen35.attention.recurrent_layers", {ValueType::boolean, true, {1, 1, 1, 0, 0}});
+    EXPECT_TRUE(lay_out().is_recurrent());
+    metadata.set("qwen35.attention.recurrent_layers", {ValueType::boolean, true, {1, 1}});
+    expect_refusal("lists 2 of 4 layers");
+}
+
+TEST_F(ModelLayout, TheMtpBlockTakesMemoryOnlyWhenDraftsAreAskedFor) {
+    EXPECT_THAT([&] { lay_out({.draft_depth = 3}); },
+                testing::ThrowsMessage<Error>(testing::HasSubstr("MTP")));
+    start_from(parse_synthetic_name("synth:tiny-hybrid:q4_0"));
+    const auto has_block = [](const Model& model) {
+        return std::ranges::any_of(model.residents.graph().tensors,
+                                   [](const Tensor& part) { return part.name.starts_with("blk.4."); });
+    };
+    EXPECT_FALSE(has_block(lay_out()));
+    EXPECT_TRUE(has_block(lay_out({.draft_depth = 3})));
 }
 
 } // namespace

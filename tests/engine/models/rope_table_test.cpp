@@ -1,4 +1,4 @@
-#include "engine/models/rope_table.hpp"
+#include "engine/models/file/rope_table.hpp"
 
 #include <gmock/gmock.h>
 
@@ -10,7 +10,7 @@ namespace {
 using testing::FloatEq;
 using testing::Pointwise;
 
-const Hyperparameters four_pairs{.architecture = {"llama"}, .rotated_width = 8};
+const Hyperparameters four_pairs{.architecture = "llama", .rotated_width = 8};
 
 TEST(RopeTable, FallsByPowersOfTheBaseAndThenByEachScale) {
     Metadata metadata;

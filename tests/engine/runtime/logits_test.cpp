@@ -20,6 +20,8 @@ std::vector<std::pair<std::string, SyntheticModel>> each_architecture(DataType t
             {"qwen2", small_model(qwen2, type)},
             {"qwen3", small_model(qwen3, type)},
             {"qwen3moe", small_model(qwen3moe, type, true)},
+            {"qwen35", small_model(qwen35, type)},
+            {"qwen35moe", small_model(qwen35moe, type, true)},
             {"llama with experts", small_model(llama, type, true)}};
 }
 
@@ -35,7 +37,10 @@ Values reference_logits(const Session& session) {
     Data data = {{forward.ports.tokens, to_bytes(all_tokens)},
                  {forward.ports.positions.front(), to_bytes(std::vector{0})}};
     for (const WeightSource& source : model.residents.sources()) {
-        data[source.id] = Bytes(source.data, source.data + forward.graph[source.id].bytes());
+        data[source.id] = source.gathered();
+    }
+    for (const TensorId slots : forward.ports.slots) {
+        data[slots] = to_bytes(std::vector{-1, 0});
     }
     return interpret({forward.graph, data}).at(*forward.ports.logits);
 }
@@ -103,7 +108,7 @@ TEST_P(ModelLogits, AQ8CacheStaysCloseAndAQ4CacheIsCoarser) {
 }
 
 TEST_P(ModelLogits, EachPassAloneAndEachLeftOut) {
-    make(small_model(qwen3moe, DataType::q4_0, true));
+    make(small_model(qwen35moe, DataType::q4_0, true));
     if (lacks(usual)) {
         make(small_model(llama, DataType::q4_0));
     }
@@ -140,6 +145,8 @@ TEST_P(ModelLogits, EverySplitGivesTheUnsplitLogits) {
     const std::vector<std::pair<std::string, SyntheticModel>> models = {
         {"qwen2 in f32", small_model(qwen2, DataType::f32)},
         {"qwen3moe in f32", small_model(qwen3moe, DataType::f32, true)},
+        {"qwen35 in f32", small_model(qwen35, DataType::f32)},
+        {"qwen35moe in q4_0", small_model(qwen35moe, DataType::q4_0, true)},
         {"llama in q4_0", small_model(llama, DataType::q4_0)},
         {"qwen3 in q4_k", small_model(qwen3, DataType::q4_k)}};
     const std::vector<Token> few = some_tokens(13);

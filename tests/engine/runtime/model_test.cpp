@@ -7,11 +7,21 @@
 namespace fuselab::engine {
 
 SyntheticModel small_model(SyntheticArchitecture architecture, DataType type, bool experts) {
-    const ModelShape shape{.architecture = architecture,
-                           .layers = 3,
-                           .vocabulary = 300,
-                           .experts = experts ? 4U : 0U,
-                           .experts_used = experts ? 2U : 0U};
+    ModelShape shape{.architecture = architecture,
+                     .layers = 3,
+                     .vocabulary = 300,
+                     .experts = experts ? 4U : 0U,
+                     .experts_used = experts ? 2U : 0U};
+    if (shape.hybrid()) {
+        shape.layers = 4;
+        shape.hidden = 256;
+        shape.heads = 4;
+        shape.kv_heads = 2;
+        shape.head_width = 256;
+        shape.delta_key_heads = 2;
+        shape.delta_value_heads = 4;
+        shape.mtp = true;
+    }
     return {shape, {.type = type, .medium = type == DataType::q4_k}};
 }
 

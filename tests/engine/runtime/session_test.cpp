@@ -64,12 +64,26 @@ TEST_P(SessionTest, ADenseLayerDecodesInFiveLaunches) {
     }
 }
 
+TEST_P(SessionTest, AHybridLayerDecodesInFiveOperations) {
+    if (!GetParam().runs_every_op) {
+        GTEST_SKIP() << "the back end lacks some fused forms";
+    }
+    for (const bool experts : {false, true}) {
+        make(small_model(experts ? qwen35moe : qwen35, DataType::q4_0, experts));
+        Session session = open({.layout = {.context = 8, .cache_type = DataType::q4_0}});
+        const std::size_t embedding_and_output = 2;
+        EXPECT_EQ(session.decode_graph().nodes.size(), 4 * 5 + embedding_and_output);
+    }
+}
+
 TEST_P(SessionTest, EachPassFiresByItselfInAShippedModel) {
     if (!GetParam().runs_every_op) {
         GTEST_SKIP() << "the back end lacks some fused forms";
     }
     std::set<std::string_view> fired;
-    for (const auto& [name, devices] : {std::pair{"synth:tiny:q4_0", 1}, {"synth:tiny-moe:q4_0", 2}}) {
+    for (const auto& [name, devices] : {std::pair{"synth:tiny:q4_0", 1},
+                                        {"synth:tiny-hybrid-moe:q4_0", 2},
+                                        {"synth:tiny-bonsai:q4_0", 1}}) {
         make(parse_synthetic_name(name));
         const Session session = open({.layout = {.context = 8, .split = {SplitMode::tensor}}}, devices);
         const Backend& used = *session.hardware().backend;

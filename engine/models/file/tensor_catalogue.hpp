@@ -4,8 +4,10 @@
 
 #include "engine/formats/gguf/gguf_file.hpp"
 
+#include <functional>
 #include <set>
 #include <string>
+#include <string_view>
 
 namespace fuselab::engine {
 
@@ -19,8 +21,11 @@ public:
     const GgufTensor& matrix(const std::string& name, std::int64_t width, std::int64_t rows,
                              std::int64_t matrices = 1);
 
-    /// One row of f32.
-    const GgufTensor& row(const std::string& name, std::int64_t width);
+    /// Of f32.
+    const GgufTensor& floats(const std::string& name, std::int64_t width, std::int64_t rows = 1);
+
+    /// Counts the tensors of such names as used.
+    void pass_over(const std::function<bool(std::string_view name)>& wanted);
 
     /// A tensor left over stands for a part of the model that the engine would silently skip.
     void require_all_used() const;

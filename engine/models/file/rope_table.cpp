@@ -1,4 +1,4 @@
-#include "engine/models/rope_table.hpp"
+#include "engine/models/file/rope_table.hpp"
 
 #include "engine/formats/gguf/format.hpp"
 
@@ -40,10 +40,10 @@ RopeTable read_rope_table(const Metadata& metadata, const Hyperparameters& model
                           std::span<const float> divisors) {
     // Converters write 0 for a number that does not apply.
     const auto number = [&](std::string_view suffix, double usual) {
-        const double stated = metadata.number(model.architecture.key(suffix)).value_or(0);
+        const double stated = metadata.number(model.key(suffix)).value_or(0);
         return stated == 0 ? usual : stated;
     };
-    const std::string scheme = metadata.text(model.architecture.key("rope.scaling.type")).value_or("linear");
+    const std::string scheme = metadata.text(model.key("rope.scaling.type")).value_or("linear");
     if (scheme != "none" && scheme != "linear" && scheme != "yarn") {
         throw malformed(fmt::format("the model needs the RoPE scaling {}", quoted_name(scheme)),
                         "the engine has linear, yarn and Llama 3's factors");

@@ -1,4 +1,4 @@
-#include "engine/models/tensor_catalogue.hpp"
+#include "engine/models/file/tensor_catalogue.hpp"
 
 #include <fmt/format.h>
 
@@ -26,13 +26,21 @@ const GgufTensor& TensorCatalogue::matrix(const std::string& name, std::int64_t 
     return tensor;
 }
 
-const GgufTensor& TensorCatalogue::row(const std::string& name, std::int64_t width) {
-    const GgufTensor& tensor = matrix(name, width, 1);
+const GgufTensor& TensorCatalogue::floats(const std::string& name, std::int64_t width, std::int64_t rows) {
+    const GgufTensor& tensor = matrix(name, width, rows);
     if (tensor.type != DataType::f32) {
-        throw malformed(
-            fmt::format("tensor '{}' is {}, but norms and biases must be f32", name, name_of(tensor.type)));
+        throw malformed(fmt::format("tensor '{}' is {}, but norms, biases and convolutions must be f32", name,
+                                    name_of(tensor.type)));
     }
     return tensor;
+}
+
+void TensorCatalogue::pass_over(const std::function<bool(std::string_view name)>& wanted) {
+    for (const GgufTensor& tensor : file_.tensors()) {
+        if (wanted(tensor.name)) {
+            used_.insert(&tensor);
+        }
+    }
 }
 
 void TensorCatalogue::require_all_used() const {

@@ -2,7 +2,7 @@
 // know of no scaling scheme.
 #pragma once
 
-#include "engine/models/hyperparameters.hpp"
+#include "engine/models/file/hyperparameters.hpp"
 
 #include <span>
 #include <vector>

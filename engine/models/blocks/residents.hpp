@@ -1,4 +1,4 @@
-// The weights and caches of a model, which stay on their devices from one evaluation to the next.
+// The weights and states of a model, which stay on their devices from one evaluation to the next.
 #pragma once
 
 #include "engine/formats/gguf/parse.hpp"
@@ -12,14 +12,6 @@
 
 namespace fuselab::engine {
 
-/// Where a weight's bytes are on the host, in GGUF's layout.
-struct WeightSource {
-    TensorId id{};
-    const std::byte* data = nullptr;
-    std::size_t row_stride_bytes = 0;
-    std::size_t matrix_stride_bytes = 0;
-};
-
 struct Range {
     std::int64_t first = 0;
     std::int64_t count = 0;
@@ -27,12 +19,32 @@ struct Range {
     auto operator<=>(const Range&) const = default;
 };
 
-/// The part of each matrix of a tensor that one device holds; all of it by default.
+/// Laid end to end, in this order.
+using Ranges = std::vector<Range>;
+
+/// The part of each matrix of a tensor that one device holds. No ranges stand for all.
 struct Slice {
-    std::optional<Range> rows;
-    std::optional<Range> columns; // whole blocks
+    Ranges rows;
+    Ranges columns; // whole blocks
 
     auto operator<=>(const Slice&) const = default;
+};
+
+/// Where a weight's bytes are on the host, in GGUF's layout.
+struct WeightSource {
+    TensorId id{};
+    GgufTensor whole;
+    Slice slice; // with at least one range of each kind, and none that could be joined
+
+    /// Whether strides alone describe it.
+    [[nodiscard]] bool in_one_piece() const { return slice.rows.size() == 1 && slice.columns.size() == 1; }
+
+    [[nodiscard]] const std::byte* address(std::int64_t row, std::int64_t column) const {
+        return whole.data + row * whole.row_bytes() + bytes_of(whole.type, column);
+    }
+
+    /// A copy with no gaps.
+    [[nodiscard]] std::vector<std::byte> gathered() const;
 };
 
 class Residents {
@@ -43,7 +55,7 @@ public:
     /// A row of values that are not in the file, kept here, for use with weight().
     GgufTensor computed(std::string name, std::vector<float> values);
 
-    TensorId cache(std::string name, DataType type, std::int64_t width, std::int64_t positions, int device);
+    TensorId state(std::string name, DataType type, std::int64_t width, std::int64_t rows, int device);
 
     /// It has no nodes. Every graph of the model starts from it, so a resident has one id in all of them.
     [[nodiscard]] const Graph& graph() const { return graph_; }

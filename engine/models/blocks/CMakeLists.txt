@@ -1,0 +1,1 @@
+fuselab_library(blocks PUBLIC fuselab::model_file fuselab::plan)

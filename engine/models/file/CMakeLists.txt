@@ -1,0 +1,1 @@
+fuselab_library(model_file PUBLIC fuselab::gguf)
