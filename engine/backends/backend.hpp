@@ -2,6 +2,7 @@
 // graph.
 #pragma once
 
+#include "engine/base/error.hpp"
 #include "engine/graph/graph.hpp"
 
 #include <cstddef>
@@ -48,6 +49,13 @@ struct Addresses {
 /// Launches by kernel name, written as in C++: `rms_norm_f32<true>`.
 using LaunchCounts = std::map<std::string, std::int64_t>;
 
+/// One launch's share of a run: from the end of the launch before it to its own.
+struct KernelTime {
+    std::optional<std::size_t> node; // in the graph; none for a launch that only brings in the inputs
+    std::string kernel;
+    double seconds = 0;
+};
+
 /// A graph made ready to run many times. It keeps no reference to the graph, and must not outlive its back
 /// end.
 class Program {
@@ -60,6 +68,11 @@ public:
     /// Has the effect of running the nodes one after another, and returns once the outputs are on the host.
     /// It allocates nothing.
     virtual void run() = 0;
+
+    /// The same for a graph on one device, timing each launch in order.
+    [[nodiscard]] virtual std::vector<KernelTime> run_timed() {
+        throw Error(ErrorKind::unsupported, "this back end cannot time its kernels");
+    }
 
     /// A tensor of role `output`, on the host until the next run of any program.
     [[nodiscard]] virtual std::span<const std::byte> output(TensorId id) const = 0;

@@ -3,6 +3,8 @@
 #include "engine/backends/cpu/objections.hpp"
 #include "engine/base/error.hpp"
 
+#include <chrono>
+
 namespace fuselab::engine::cpu {
 namespace {
 
@@ -28,6 +30,7 @@ public:
             const Site site{graph, addresses, kernels, workspace, pool.threads()};
             Launch launch = launch_for(site, node.op);
             ++launches_[launch.kernel];
+            nodes_.push_back({launch.kernel, phases_.size(), launch.phases.size()});
             std::ranges::move(launch.phases, std::back_inserter(phases_));
         }
         pool_.prepare(phases_);
@@ -36,12 +39,20 @@ public:
     std::span<std::byte> input(TensorId id) override { return inputs_.at(id).staged; }
 
     void run() override {
-        for (const auto& [id, input] : inputs_) {
-            if (input.planned != nullptr) {
-                std::ranges::copy(input.staged, input.planned);
-            }
-        }
+        place_inputs();
         pool_.run(phases_);
+    }
+
+    std::vector<KernelTime> run_timed() override {
+        place_inputs();
+        std::vector<KernelTime> times;
+        for (const NodePhases& node : nodes_) {
+            const auto start = std::chrono::steady_clock::now();
+            pool_.run(std::span(phases_).subspan(node.first, node.count));
+            const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+            times.push_back({times.size(), node.kernel, taken.count()});
+        }
+        return times;
     }
 
     [[nodiscard]] std::span<const std::byte> output(TensorId id) const override { return outputs_.at(id); }
@@ -54,10 +65,25 @@ private:
         std::byte* planned = nullptr;
     };
 
+    struct NodePhases {
+        std::string kernel;
+        std::size_t first = 0;
+        std::size_t count = 0;
+    };
+
+    void place_inputs() const {
+        for (const auto& [id, input] : inputs_) {
+            if (input.planned != nullptr) {
+                std::ranges::copy(input.staged, input.planned);
+            }
+        }
+    }
+
     ThreadPool& pool_;
     std::map<TensorId, Input> inputs_;
     std::map<TensorId, std::span<const std::byte>> outputs_;
     std::vector<Phase> phases_;
+    std::vector<NodePhases> nodes_;
     LaunchCounts launches_;
 };
 

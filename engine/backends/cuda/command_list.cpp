@@ -12,16 +12,16 @@ CommandList::CommandList(std::span<const Queue> queues, bool overlap)
     }
 }
 
-void CommandList::launch(int queue, Launch launch) {
+void CommandList::launch(int queue, Launch launch, std::optional<std::size_t> node) {
     const auto [entry, is_new] = loaded_.try_emplace({queue, launch.kernel});
     LoadedKernel& kernel = entry->second;
     if (is_new) {
         select_card(queues_[queue].ordinal);
         kernel = load_kernel(launch.kernel, queues_[queue].card);
     }
-    ++launches_[kernel.name];
-    commands_.push_back(
-        {queue, Kernel{std::move(launch), overlap_ && kernel.can_overlap && after_kernel_[queue]}});
+    kernels_.push_back({node, kernel.name});
+    const bool overlaps = overlap_ && kernel.can_overlap && after_kernel_[queue] && !launch.starts_late;
+    commands_.push_back({queue, Kernel{std::move(launch), overlaps}});
     after_kernel_[queue] = true;
 }
 

@@ -15,7 +15,8 @@ public:
     /// With `overlap`, a kernel that follows another in its queue may start before that one has finished.
     CommandList(std::span<const Queue> queues, bool overlap);
 
-    void launch(int queue, Launch launch);
+    /// `node` is the one that the launch serves, if any.
+    void launch(int queue, Launch launch, std::optional<std::size_t> node = {});
     void copy(int queue, std::byte* destination, const std::byte* source, std::size_t bytes);
 
     /// What `waiter` is given from now on starts after all that `signaller` has been given so far.
@@ -27,7 +28,8 @@ public:
     /// Begins and ends in the first queue, so that one stream stands for the whole list.
     void enqueue() const;
 
-    [[nodiscard]] const LaunchCounts& launches() const { return launches_; }
+    /// In order, with no times yet.
+    [[nodiscard]] const std::vector<KernelTime>& kernels() const { return kernels_; }
 
 private:
     struct Kernel {
@@ -56,7 +58,7 @@ private:
     std::vector<bool> after_kernel_; // by queue: whether there is a kernel to overlap with
     std::map<std::pair<int, const void*>, LoadedKernel> loaded_;
     std::vector<Command> commands_;
-    LaunchCounts launches_;
+    std::vector<KernelTime> kernels_;
 };
 
 } // namespace fuselab::engine::cuda

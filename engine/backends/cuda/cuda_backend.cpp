@@ -31,11 +31,14 @@ public:
     }
 
     [[nodiscard]] std::size_t workspace_bytes(const Graph& graph, const Op& op) const override {
-        if (const auto* attention = std::get_if<Attention>(&op)) {
-            return cuda::workspace_bytes(graph, *attention);
-        }
-        const auto* product = std::get_if<MatMul>(&op);
-        return product != nullptr ? cuda::workspace_bytes(graph, *product) : 0;
+        const auto of = [&](const auto& alternative) -> std::size_t {
+            if constexpr (requires { cuda::workspace_bytes(graph, alternative); }) {
+                return cuda::workspace_bytes(graph, alternative);
+            } else {
+                return 0;
+            }
+        };
+        return std::visit(of, op);
     }
 
     [[nodiscard]] Buffer allocate(int device, std::size_t bytes) override {

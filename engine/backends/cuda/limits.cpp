@@ -1,13 +1,13 @@
 #include "engine/backends/cuda/limits.hpp"
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
-#include "engine/base/overloaded.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/products.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <limits>
 
@@ -20,6 +20,9 @@ using Objection = std::optional<std::string>;
 constexpr int widest_mat_vec = 53'248;
 constexpr int tallest_grid = 65'535;
 
+/// Of those 99 KB, what is left beside a block's own variables.
+constexpr int least_shared_bytes = 95 << 10;
+
 Objection at_most(std::size_t count, int limit, std::string_view what) {
     if (count <= static_cast<std::size_t>(limit)) {
         return std::nullopt;
@@ -27,12 +30,35 @@ Objection at_most(std::size_t count, int limit, std::string_view what) {
     return fmt::format("a CUDA kernel takes at most {} {}, not {}", limit, what, count);
 }
 
+Objection first_of(std::initializer_list<Objection> objections) {
+    const auto* found =
+        std::ranges::find_if(objections, [](const Objection& one) { return one.has_value(); });
+    return found != objections.end() ? *found : std::nullopt;
+}
+
+Objection objection_to_mixing(std::int64_t span, int widest) {
+    if (span < 4) {
+        return "a CUDA Hadamard transform takes at least 4 values";
+    }
+    return at_most(span, widest, "values in this Hadamard transform");
+}
+
+/// Inside attention, where a span of 1 stands for none.
+Objection objection_to_optional_mixing(std::int64_t span, int widest) {
+    return span == 1 ? std::nullopt : objection_to_mixing(span, widest);
+}
+
+Objection objection_to_routing(std::int64_t experts, std::int64_t chosen) {
+    return first_of({at_most(experts, max_experts, "experts"),
+                     at_most(chosen, max_chosen_experts, "experts for a token")});
+}
+
 template <class Operation, class... Listed>
 concept OneOf = (std::same_as<Operation, Listed> || ...);
 
 /// These take any shape that a graph allows. An operation with no overload here does not compile.
 Objection objection_to(const Graph& /*graph*/,
-                       const OneOf<Embed, RmsNorm, Convert, SumRows, Copy> auto& /*op*/) {
+                       const OneOf<Embed, Convert, SumRows, Copy, ArgMax, Convolve> auto& /*op*/) {
     return std::nullopt;
 }
 
@@ -56,7 +82,7 @@ Objection objection_to(const Graph& /*graph*/, const AllReduce& op) {
 }
 
 Objection objection_to(const Graph& graph, const Route& op) {
-    return at_most(graph[op.logits].width, max_experts, "experts");
+    return objection_to_routing(graph[op.logits].width, graph[op.experts].width);
 }
 
 Objection objection_to(const Graph& /*graph*/, const Rope& op) {
@@ -64,21 +90,36 @@ Objection objection_to(const Graph& /*graph*/, const Rope& op) {
 }
 
 Objection objection_to_heads(std::int64_t head_width, const Tensor& cache) {
-    if (head_width == 64 || head_width == 128) {
+    if (head_width == 64 || head_width == 128 || head_width == 256) {
         return objection_to_cache(cache);
     }
-    return fmt::format("CUDA attention needs heads of 64 or 128 values, not {}", head_width);
+    return fmt::format("CUDA attention needs heads of 64, 128 or 256 values, not {}", head_width);
+}
+
+Objection objection_to_projections(const Projections& fresh) {
+    return first_of({objection_to_optional_mixing(fresh.key_mixing, max_head_width),
+                     objection_to_optional_mixing(fresh.value_mixing, max_head_width)});
 }
 
 Objection objection_to(const Graph& graph, const RopeStore& op) {
-    return objection_to_heads(op.projections.rotation.head_width, graph[op.cache.keys]);
+    return first_of({objection_to_heads(op.projections.rotation.head_width, graph[op.cache.keys]),
+                     objection_to_projections(op.projections)});
 }
 
 Objection objection_to(const Graph& graph, const Attention& op) {
-    return objection_to_heads(op.head_width, graph[op.cache.keys]);
+    if (graph[op.output].type == DataType::q8_1 && graph[op.output].rows > most_vector_tokens) {
+        return "the attention of a prompt converts its result to f16 alone";
+    }
+    const auto* fresh = std::get_if<Projections>(&op.query);
+    return first_of({objection_to_heads(op.head_width, graph[op.cache.keys]),
+                     objection_to_optional_mixing(op.output_mixing, max_output_mixing),
+                     fresh != nullptr ? objection_to_projections(*fresh) : std::nullopt});
 }
 
 Objection objection_to(const Graph& graph, const MatMul& op) {
+    if (op.mixing) {
+        return "a CUDA product has no Hadamard transform of its own";
+    }
     const std::vector<Product> products = products_of(op);
     const std::int64_t tokens = graph[op.experts.value_or(op.input)].rows;
     const DataType operand = operand_type(graph[products.front().weights], tokens);
@@ -105,45 +146,44 @@ Objection objection_to(const Graph& graph, const MatMul& op) {
     return at_most(products.size(), max_group_matrices, "matrices");
 }
 
-Objection objection_to(const Graph& /*graph*/, const Hadamard& /*op*/) {
-    return "CUDA has no kernel for a Hadamard transform";
+/// A block of 32 converted values must not reach into the next span.
+Objection objection_to(const Graph& graph, const RmsNorm& op) {
+    if (graph[op.output].type == DataType::f32 || op.span % layout_of(DataType::q8_1).block_values == 0) {
+        return std::nullopt;
+    }
+    return fmt::format("a CUDA norm converts spans that are multiples of 32, not {}", op.span);
 }
 
-Objection objection_to(const Graph& /*graph*/, const Experts& /*op*/) {
-    return "CUDA has no kernel for a whole block of experts";
+Objection objection_to(const Graph& /*graph*/, const Hadamard& op) {
+    return objection_to_mixing(op.mixing.span, max_mixing_span);
 }
 
-Objection objection_to(const Graph& /*graph*/, const ArgMax& /*op*/) {
-    return "CUDA has no kernel for the largest value of a row";
+Objection objection_to(const Graph& graph, const DeltaNet& op) {
+    if (op.head_width != delta_width) {
+        return fmt::format("the CUDA delta rule needs heads of {} values, not {}", delta_width,
+                           op.head_width);
+    }
+    if (op.convolution && graph[op.convolution->taps].width != fused_taps) {
+        return fmt::format("the CUDA delta rule takes in a convolution of {} taps alone", fused_taps);
+    }
+    return at_most(graph[op.input].values(), std::numeric_limits<int>::max(),
+                   "values in a micro-batch's activation");
 }
 
-Objection objection_to(const Graph& /*graph*/, const Convolve& /*op*/) {
-    return "CUDA has no kernel for a convolution";
+bool suits_the_expert_kernels(const Graph& graph, const FeedForward& matrices) {
+    return std::ranges::all_of(std::array{matrices.gate, matrices.up, matrices.down},
+                               [&](TensorId id) { return operand_type(graph[id], 1) == DataType::q8_1; });
 }
 
-Objection objection_to(const Graph& /*graph*/, const DeltaNet& /*op*/) {
-    return "CUDA has no kernel for the delta rule";
-}
-
-/// Optional parts that the kernel of the operation does not have.
-Objection objection_to_parts(const Graph& graph, const Op& op) {
-    const auto mixes = [](const Projections& fresh) {
-        return fresh.key_mixing > 1 || fresh.value_mixing > 1;
-    };
-    const bool lacking =
-        std::visit(Overloaded{[](const MatMul& product) { return product.mixing.has_value(); },
-                              [](const SumRows& sum) { return sum.shared.has_value(); },
-                              [&](const RopeStore& store) { return mixes(store.projections); },
-                              [&](const Attention& attention) {
-                                  const auto* fresh = std::get_if<Projections>(&attention.query);
-                                  return attention.gate || attention.output_mixing > 1 ||
-                                         (fresh != nullptr && mixes(*fresh));
-                              },
-                              [](const auto&) { return false; }},
-                   op);
-    return lacking || converted_output(graph, op)
-               ? Objection("the CUDA kernel lacks a part of this fused form")
-               : std::nullopt;
+Objection objection_to(const Graph& graph, const Experts& op) {
+    if (!suits_the_expert_kernels(graph, op.stacks) ||
+        (op.shared && !suits_the_expert_kernels(graph, op.shared->matrices))) {
+        return "a block of experts needs quantized weights";
+    }
+    return first_of(
+        {at_most(graph[op.input].rows, most_vector_tokens, "tokens in a block of experts"),
+         objection_to_routing(graph[op.logits].width, op.chosen),
+         at_most(shared_bytes(graph, op), least_shared_bytes, "bytes of experts in a thread block")});
 }
 
 /// Kernels index activations with 32 bits.
@@ -167,9 +207,6 @@ DataType operand_type(const Tensor& weights, std::int64_t tokens) {
 
 std::optional<std::string> objection(const Graph& graph, const Op& op) {
     if (Objection objection = objection_to_size(graph, op)) {
-        return objection;
-    }
-    if (Objection objection = objection_to_parts(graph, op)) {
         return objection;
     }
     return std::visit([&](const auto& alternative) { return objection_to(graph, alternative); }, op);

@@ -1,6 +1,7 @@
 #include "engine/backends/cuda/overlap.hpp"
 
 #include "engine/base/overloaded.hpp"
+#include "engine/graph/access.hpp"
 
 #include <algorithm>
 #include <span>
@@ -27,6 +28,18 @@ bool history_written_earlier(const Graph& graph, const Node& node, const Attenti
     });
 }
 
+/// The delta rule fetches its snapshots early.
+bool snapshots_written_earlier(const Graph& graph, const Node& node, const DeltaNet& op) {
+    return std::any_of(graph.nodes.data(), &node, [&](const Node& earlier) {
+        if (!std::holds_alternative<DeltaNet>(earlier.op) && !std::holds_alternative<Convolve>(earlier.op)) {
+            return false;
+        }
+        return std::ranges::any_of(access_of(earlier.op).writes, [&](TensorId id) {
+            return id == op.memory.state || (op.convolution && id == op.convolution->history.state);
+        });
+    });
+}
+
 /// A mat-vec loads its norm's weight early.
 bool norm_weight_is_computed(const Graph& graph, const MatMul& op) {
     return op.norm && op.norm->weight && graph[*op.norm->weight].role != Role::weight;
@@ -43,6 +56,7 @@ const MatMul* quantized_mat_vec_in(const Graph& graph, const Node& node, int dev
 bool must_start_late(const Graph& graph, const Node& node) {
     return std::visit(Overloaded{
                           [&](const Attention& op) { return history_written_earlier(graph, node, op); },
+                          [&](const DeltaNet& op) { return snapshots_written_earlier(graph, node, op); },
                           [&](const MatMul& op) { return norm_weight_is_computed(graph, op); },
                           [](const auto&) { return false; },
                       },

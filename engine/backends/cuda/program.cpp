@@ -2,7 +2,7 @@
 
 #include "engine/backends/cuda/command_list.hpp"
 #include "engine/backends/cuda/overlap.hpp"
-#include "engine/base/error.hpp"
+#include "engine/backends/cuda/turn_times.hpp"
 #include "engine/base/overloaded.hpp"
 #include "engine/graph/access.hpp"
 
@@ -94,19 +94,38 @@ public:
 
     std::span<std::byte> input(TensorId id) override { return inputs_[id]; }
     [[nodiscard]] std::span<const std::byte> output(TensorId id) const override { return outputs_[id]; }
-    [[nodiscard]] LaunchCounts launches() const override { return commands_.launches(); }
+
+    [[nodiscard]] LaunchCounts launches() const override {
+        LaunchCounts counts;
+        for (const KernelTime& launch : commands_.kernels()) {
+            ++counts[launch.kernel];
+        }
+        return counts;
+    }
 
     void run() override {
-        cudaStream_t stream = first_stream();
-        if (executable_) {
-            check(cudaGraphLaunch(executable_.get(), stream), "launch a graph");
-        } else {
-            commands_.enqueue();
+        start();
+        check(cudaStreamSynchronize(first_stream()), "run the kernels");
+    }
+
+    std::vector<KernelTime> run_timed() override {
+        std::vector<KernelTime> times = commands_.kernels();
+        const std::vector<double> seconds = time_turns(times.size(), first_stream(), [&] { start(); });
+        for (std::size_t i = 0; i < times.size(); ++i) {
+            times[i].seconds = seconds[i];
         }
-        check(cudaStreamSynchronize(stream), "run the kernels");
+        return times;
     }
 
 private:
+    void start() const {
+        if (executable_) {
+            check(cudaGraphLaunch(executable_.get(), first_stream()), "launch a graph");
+        } else {
+            commands_.enqueue();
+        }
+    }
+
     [[nodiscard]] cudaStream_t first_stream() const {
         select_card(machine_.queues().front().ordinal);
         return machine_.queues().front().stream.get();
@@ -147,13 +166,8 @@ private:
         std::visit(Overloaded{
                        [&](const Copy& copy) { record_copy(graph, addresses, copy); },
                        [&](const auto& op) {
-                           if constexpr (requires { lower(site, op); }) {
-                               for (Launch& launch : lower(site, op)) {
-                                   commands_.launch(node.device, std::move(launch));
-                               }
-                           } else {
-                               throw Error(ErrorKind::internal,
-                                           "CUDA was given an operation that it objects to");
+                           for (Launch& launch : lower(site, op)) {
+                               commands_.launch(node.device, std::move(launch), &node - graph.nodes.data());
                            }
                        },
                    },

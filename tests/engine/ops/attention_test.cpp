@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 
 namespace fuselab::engine {
 namespace {
@@ -22,6 +23,8 @@ struct Heads {
     Pairing pairing = Pairing::adjacent;
     bool norms = false;
     bool partly_rotated = false;
+    bool mixed = false; // by Hadamard transforms, as for a quantized cache
+    bool gated = false;
 };
 
 struct Span {
@@ -45,6 +48,10 @@ protected:
             fresh.query_norm = Norm{usual_epsilon, rig.constant(heads.width)};
             fresh.key_norm = Norm{usual_epsilon, rig.constant(heads.width)};
         }
+        if (heads.mixed) {
+            fresh.key_mixing = heads.width;
+            fresh.value_mixing = 64;
+        }
         return fresh;
     }
 
@@ -54,9 +61,13 @@ protected:
                                              span.position + span.tokens + span.spare);
         const TensorId position = rig.position(span.position);
         const Projections fresh = projections(rig, heads, span, position);
-        const float scale = heads.width == 64 ? 0.125F : 0.0883883F;
+        const float scale = 1 / std::sqrt(static_cast<float>(heads.width));
         Attention op{fresh.query, cache, position,
                      heads.width, scale, rig.result("attended", rig[fresh.query].width, span.tokens)};
+        op.output_mixing = fresh.value_mixing;
+        if (heads.gated) {
+            op.gate = rig.floats(rig[fresh.query].width, span.tokens, 3);
+        }
         if (front == Front::rope_and_store) {
             op.query = rig.rope(fresh.query, fresh.rotation);
             rig.store(rig.rope(fresh.key, fresh.rotation), position, cache.keys);
@@ -149,9 +160,31 @@ TEST_P(AttentionOp, RotatesAndStoresItselfAtDepth) {
     sweep(Front::attention, {{1, 1023}, {1, 1024}, {1, 3000}}, 1, 1);
 }
 
+TEST_P(AttentionOp, MixedAndGatedHeadsOfEachWidth) {
+    const std::array spans = {Span{1, 0}, Span{1, 130}, Span{1, 700}, Span{5, 400}, Span{37, 50}};
+    std::size_t turn = 0;
+    for (const std::int64_t width : {64, 128, 256}) {
+        for (const Span& span : spans) {
+            for (const std::int64_t group : {3, 10}) {
+                const DataType type = cache_types[++turn % cache_types.size()];
+                const Heads heads{type,
+                                  width,
+                                  group,
+                                  group == 3 ? 2 : 1,
+                                  Pairing::halves,
+                                  true,
+                                  true,
+                                  is_quantized(type),
+                                  turn % 4 != 0};
+                check(span.tokens == 1 ? Front::attention : Front::rope_store, heads, span);
+            }
+        }
+    }
+}
+
 TEST_P(AttentionOp, Rope) {
     for (const Pairing pairing : {Pairing::adjacent, Pairing::halves}) {
-        for (const auto& [width, pairs] : {std::pair{64, 32}, {128, 64}, {128, 32}}) {
+        for (const auto& [width, pairs] : {std::pair{64, 32}, {128, 64}, {128, 32}, {256, 32}}) {
             for (const Span span : {Span{1, 0}, Span{1, 4000}, Span{9, 77}, Span{200, 131000}}) {
                 Rig rig(backend());
                 const Rotation rotation = rig.rotation(rig.position(span.position), width, pairing, pairs);

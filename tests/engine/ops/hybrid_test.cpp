@@ -181,6 +181,7 @@ TEST_P(HybridOp, SumRowsWithASharedTerm) {
 }
 
 TEST_P(HybridOp, Experts) {
+    cuda_may_refuse("at most 8 tokens in a block of experts");
     for (const std::int64_t tokens : {1, 2, 4, 8, 9}) {
         for (const bool whole : {false, true}) {
             Rig rig(backend());
@@ -203,6 +204,33 @@ TEST_P(HybridOp, Experts) {
             rig.output(op.output);
             expect_reference(rig.sample());
         }
+    }
+}
+
+TEST_P(HybridOp, ManyExpertsOfOddShapes) {
+    struct Case {
+        std::int64_t experts, chosen, width, hidden, shared_hidden;
+    };
+    for (const Case& shape :
+         {Case{256, 8, 96, 32, 160}, Case{300, 13, 64, 64, 0}, Case{3, 3, 2304, 544, 32}}) {
+        Rig rig(backend());
+        const auto matrices = [&](std::int64_t hidden, std::int64_t count) {
+            return FeedForward{rig.matrix(DataType::q4_0, shape.width, hidden, count),
+                               rig.matrix(DataType::q8_0, shape.width, hidden, count),
+                               rig.matrix(DataType::q8_0, hidden, shape.width, count)};
+        };
+        Experts op{.input = rig.floats(shape.width, 2),
+                   .logits = rig.floats(shape.experts, 2, 3),
+                   .chosen = shape.chosen,
+                   .renormalise = shape.shared_hidden > 0,
+                   .stacks = matrices(shape.hidden, shape.experts),
+                   .output = rig.result("mixture", shape.width, 2)};
+        if (shape.shared_hidden > 0) {
+            op.shared = {matrices(shape.shared_hidden, 1), rig.floats(1, 2, 3)};
+        }
+        rig.append(op);
+        rig.output(op.output);
+        expect_reference(rig.sample());
     }
 }
 

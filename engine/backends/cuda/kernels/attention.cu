@@ -10,11 +10,13 @@ Launches lower(const Site& site, const Attention& op) {
     const AttentionShape shape{.keys = CacheRows::of(site, op.cache.keys),
                                .values = CacheRows::of(site, op.cache.values),
                                .position = site.at<int>(op.position),
-                               .output = site.at(op.output),
+                               .output = OutputRows::of(site, op.output),
                                .tokens = site.rows(op.output),
                                .kv_heads = kv_width / static_cast<int>(op.head_width),
                                .group = site.width(op.output) / kv_width,
-                               .log2_scale = op.scale * std::numbers::log2e_v<float>};
+                               .log2_scale = op.scale * std::numbers::log2e_v<float>,
+                               .output_mixing = static_cast<int>(op.output_mixing),
+                               .gate = site.at(op.gate)};
     return {shape.tokens <= max_decode_tokens ? decode_attention(site, op, shape)
                                               : prefill_attention(site, op, shape)};
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/backends/cuda/kernels/kv_cache.cuh"
+#include "engine/backends/cuda/kernels/output_rows.cuh"
 #include "engine/backends/cuda/kernels/tensor_cores.cuh"
 
 namespace fuselab::engine::cuda {
@@ -14,11 +15,13 @@ struct AttentionShape {
     CacheRows keys;
     CacheRows values;
     const int* position;
-    float* output;
+    OutputRows output;
     int tokens;
     int kv_heads;
     int group;        // query heads for each of those
     float log2_scale; // from a dot product to a power of two
+    int output_mixing;
+    const float* gate; // may be null
 
     /// Where a head of a token starts in the query and in the output, in heads.
     [[nodiscard]] __device__ std::size_t head_index(int token, int kv_head, int member) const {
@@ -40,6 +43,8 @@ Launch with_head_and_cache(const Site& site, const Attention& op, Action&& actio
             return action.template operator()<64, Cache>();
         case 128:
             return action.template operator()<128, Cache>();
+        case 256:
+            return action.template operator()<256, Cache>();
         default:
             no_kernel_for("width of head");
         }
@@ -47,7 +52,7 @@ Launch with_head_and_cache(const Site& site, const Attention& op, Action&& actio
 }
 
 /// Up to this many tokens, the keys are spread over the card; beyond it the queries are.
-inline constexpr int max_decode_tokens = 8;
+inline constexpr int max_decode_tokens = most_vector_tokens;
 
 Launch decode_attention(const Site& site, const Attention& op, const AttentionShape& shape);
 Launch prefill_attention(const Site& site, const Attention& op, const AttentionShape& shape);

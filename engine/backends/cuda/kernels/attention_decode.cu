@@ -1,13 +1,15 @@
 // Attention for a few tokens, where latency is everything. A block serves one token's query heads of one KV
-// head, eight at most. A long cache is dealt out to several such blocks, 128 keys at a time, and the last to
-// finish merges their results. The grid is fixed by the cache's capacity, so one CUDA graph serves every
-// position.
+// head, eight at most, and 128 of each head's outputs. A long cache is dealt out to several such blocks, 128
+// keys at a time, and the last to finish merges their results. The grid is fixed by the cache's capacity, so
+// one CUDA graph serves every position.
 //
 // The first keys are in registers before the kernels ahead have finished. In the fused form the block also
 // rotates the new token, and takes its key and value from shared memory, so that they make no trip through
 // the cache.
+#include "engine/backends/cuda/kernels/butterflies.cuh"
 #include "engine/backends/cuda/kernels/key_window.cuh"
 #include "engine/backends/cuda/kernels/rotation.cuh"
+#include "engine/graph/functions.hpp"
 
 #include <algorithm>
 
@@ -23,15 +25,20 @@ constexpr int key_warps = 8;
 constexpr int round_keys = key_warps * window_keys;
 constexpr int max_splits = 16;
 
+/// The most blocks that share out one token's keys.
+constexpr int max_split_blocks = 2 * arrival_counters / max_decode_tokens;
+
 /// A merge between blocks costs more than a second round.
 constexpr int unsplit_keys = 2 * round_keys;
 
 struct DecodeArguments {
     AttentionShape shape;
     Heads query;
-    Heads key; // this and the next two are for the fused form
+    Heads key; // this and the next four are for the fused form
     const float* value;
     RotationArguments rotation;
+    int key_mixing;
+    int value_mixing;
     std::byte* workspace;
     int* arrivals;
 };
@@ -41,9 +48,11 @@ struct DecodeShared {
     uint4 query[window_heads][HeadWidth / 8 + 4];
     uint4 new_key[HeadWidth / 8]; // a cache of one row and one head
     uint4 new_value[HeadWidth / 8];
-    float rotated[window_heads + 1][HeadWidth];
-    PartialAttention<HeadWidth> warps[key_warps];
-    bool merges;
+    Quad gate[key_warps * warp_threads];
+    union {
+        alignas(16) float fresh[window_heads + 2][HeadWidth]; // the new token's queries, key and value
+        PartialAttention<part_width_of(HeadWidth)> warps[key_warps];
+    };
 };
 
 /// Four values of one head, merged over some partial results.
@@ -53,8 +62,8 @@ struct Merged {
     float total = 0;
 };
 
-template <int MostParts, int HeadWidth>
-__device__ Merged merge(const PartialAttention<HeadWidth>* parts, int count, int head, int index) {
+template <int MostParts, int PartWidth>
+__device__ Merged merge(const PartialAttention<PartWidth>* parts, int count, int head, int index) {
     Merged merged;
 #pragma unroll
     for (int i = 0; i < MostParts; ++i) {
@@ -62,7 +71,7 @@ __device__ Merged merge(const PartialAttention<HeadWidth>* parts, int count, int
     }
 #pragma unroll
     for (int i = 0; i < MostParts; ++i) {
-        const PartialAttention<HeadWidth>& part = parts[min(i, count - 1)];
+        const PartialAttention<PartWidth>& part = parts[min(i, count - 1)];
         const float4 sums = *reinterpret_cast<const float4*>(&part.sums[head][index]);
         const float weight = i < count ? power_of_two(part.largest[head] - merged.largest) : 0.0F;
         merged.total = fmaf(weight, part.totals[head], merged.total);
@@ -80,8 +89,9 @@ public:
           shape_(arguments.shape),
           shared_(shared),
           warp_(warp_index()),
-          kv_head_(blockIdx.y % shape_.kv_heads),
-          first_member_(blockIdx.y / shape_.kv_heads * window_heads),
+          part_start_(blockIdx.y % parts * part_width),
+          kv_head_(blockIdx.y / parts % shape_.kv_heads),
+          first_member_(blockIdx.y / parts / shape_.kv_heads * window_heads),
           heads_(min(window_heads, shape_.group - first_member_)),
           position_(*shape_.position),
           keys_(position_ + blockIdx.z + 1),
@@ -98,7 +108,7 @@ public:
         if constexpr (fused) {
             rotate_and_store();
         } else {
-            await_predecessors();
+            await_projections();
             load_keys(first, keys_, position_);
             load_values(first, keys_, position_);
             if (warp_ < heads_) {
@@ -124,6 +134,21 @@ public:
 
 private:
     static constexpr bool fused = std::is_same_v<Prologue, RopeAndStore>;
+    static constexpr int part_width = part_width_of(HeadWidth);
+    static constexpr int parts = HeadWidth / part_width;
+
+    // A thread finishes four values of the output.
+
+    __device__ static int own_head() { return threadIdx.x / (part_width / 4); }
+    __device__ static int own_index() { return threadIdx.x % (part_width / 4) * 4; }
+    __device__ std::size_t own_output() const { return head_start(own_head()) + part_start_ + own_index(); }
+
+    __device__ void await_projections() const {
+        await_predecessors();
+        if (shape_.gate != nullptr && own_head() < heads_) {
+            copy_16_bytes(&shared_.gate[threadIdx.x], shape_.gate + own_output());
+        }
+    }
 
     __device__ std::size_t head_start(int head) const {
         return shape_.head_index(blockIdx.z, kv_head_, first_member_ + head) * HeadWidth;
@@ -137,7 +162,7 @@ private:
     }
 
     __device__ void load_values(int first, int end, int begin = 0) {
-        window_.load_values(shape_.values, kv_head_ * HeadWidth, first,
+        window_.load_values(shape_.values, kv_head_ * HeadWidth + part_start_, first,
                             [=](int key) { return begin <= key && key < end ? key : -1; });
     }
 
@@ -148,7 +173,7 @@ private:
     __device__ void take_new_token(int first) {
         const auto row_of = [&](int key) { return key == position_ ? 0 : -1; };
         window_.load_keys(one_head(shared_.new_key), 0, first, row_of);
-        window_.load_values(one_head(shared_.new_value), 0, first, row_of);
+        window_.load_values(one_head(shared_.new_value), part_start_, first, row_of);
     }
 
     /// Lines of absent heads keep old bytes, which reach only results that are never stored.
@@ -163,26 +188,43 @@ private:
 
     /// A warp for each query head. The last one also takes the key, and the one before it the value.
     __device__ void rotate_and_store() {
-        const HeadRotation rotation(arguments_.rotation, position_);
+        const HeadRotation<HeadWidth> rotation(arguments_.rotation, position_);
+        using Head = typename HeadRotation<HeadWidth>::Head;
+        const auto rotate = [&](const Head& head, const Heads& heads, float* result) {
+            rotation.store_rotated(rotation.normalised(head, heads), result);
+            if (arguments_.key_mixing > 1) {
+                mix_head(result, result, HeadWidth, arguments_.key_mixing);
+            }
+            __syncwarp();
+        };
         const bool has_query = warp_ < heads_;
         const bool has_key = warp_ == key_warps - 1;
         const bool has_value = warp_ == key_warps - 2;
-        await_predecessors();
+        if (has_key) {
+            prefetch_norm_weight(arguments_.key);
+            prefetch_norm_weight(arguments_.query);
+        }
+        await_projections();
 
-        using Head = HeadRotation::Head;
         const Head query = has_query ? rotation.load(arguments_.query.values + head_start(warp_)) : Head{};
         if (has_key) {
-            const Head key = rotation.load(arguments_.key.values + kv_head_ * HeadWidth);
-            rotation.store_rotated(rotation.normalised(key, arguments_.key), shared_.rotated[window_heads]);
-            __syncwarp();
-            store_head(shared_.rotated[window_heads], shared_.new_key, shape_.keys);
+            float* key = shared_.fresh[window_heads];
+            rotate(rotation.load(arguments_.key.values + kv_head_ * HeadWidth), arguments_.key, key);
+            store_head(key, shared_.new_key, shape_.keys);
         } else if (has_value) {
-            store_head(arguments_.value + kv_head_ * HeadWidth, shared_.new_value, shape_.values);
+            float* value = shared_.fresh[window_heads + 1];
+            mix_head(arguments_.value + kv_head_ * HeadWidth, value, HeadWidth, arguments_.value_mixing);
+            store_head(value, shared_.new_value, shape_.values);
         }
         if (has_query) {
-            rotation.store_rotated(rotation.normalised(query, arguments_.query), shared_.rotated[warp_]);
-            __syncwarp();
-            stage_query(shared_.rotated[warp_]);
+            rotate(query, arguments_.query, shared_.fresh[warp_]);
+            stage_query(shared_.fresh[warp_]);
+        }
+    }
+
+    __device__ static void prefetch_norm_weight(const Heads& heads) {
+        if (heads.norm_weight != nullptr) {
+            prefetch(heads.norm_weight + lane_index() * (HeadWidth / warp_threads));
         }
     }
 
@@ -196,55 +238,49 @@ private:
         for (int i = 0; i < HeadWidth / warp_threads; ++i) {
             const int index = i * warp_threads + lane_index();
             Cache::store(one_head(copy), 0, index, values[i]);
-            if (blockIdx.x == 0 && first_member_ == 0) {
+            if (blockIdx.x == 0 && first_member_ == 0 && part_start_ == 0) {
                 Cache::store(cache, position_, kv_head_ * HeadWidth + index, values[i]);
             }
         }
     }
 
-    /// A thread for every four values of the output.
     __device__ void finish() {
-        const int head = threadIdx.x / (HeadWidth / 4);
-        const int index = threadIdx.x % (HeadWidth / 4) * 4;
+        const int head = own_head();
+        const int index = own_index();
         const bool active = head < heads_;
         Merged merged = active ? merge<key_warps>(shared_.warps, key_warps, head, index) : Merged{};
+        await_copies();
         if (splits_ > 1) {
             const int team = blockIdx.z * gridDim.y + blockIdx.y;
-            auto* parts =
-                reinterpret_cast<PartialAttention<HeadWidth>*>(arguments_.workspace) + team * gridDim.x;
+            auto* shares =
+                reinterpret_cast<PartialAttention<part_width>*>(arguments_.workspace) + team * gridDim.x;
             if (active) {
-                *reinterpret_cast<float4*>(&parts[blockIdx.x].sums[head][index]) = merged.sums;
+                *reinterpret_cast<float4*>(&shares[blockIdx.x].sums[head][index]) = merged.sums;
             }
             if (active && index == 0) {
-                parts[blockIdx.x].largest[head] = merged.largest;
-                parts[blockIdx.x].totals[head] = merged.total;
+                shares[blockIdx.x].largest[head] = merged.largest;
+                shares[blockIdx.x].totals[head] = merged.total;
             }
-            if (!arrives_last(arguments_.arrivals[team]) || !active) {
+            if (!arrives_last(arguments_.arrivals[team], splits_)) {
                 return;
             }
-            merged = merge<max_splits>(parts, splits_, head, index);
+            merged = active ? merge<max_splits>(shares, splits_, head, index) : Merged{};
         }
-        if (active) {
-            const float inverse = 1.0F / merged.total;
-            *reinterpret_cast<float4*>(shape_.output + head_start(head) +
-                                       index) = {merged.sums.x * inverse, merged.sums.y * inverse,
-                                                 merged.sums.z * inverse, merged.sums.w * inverse};
+        Quad result =
+            scaled({{merged.sums.x, merged.sums.y, merged.sums.z, merged.sums.w}}, 1.0F / merged.total);
+        if (shape_.output_mixing > 1) {
+            mix_in_warp(result, shape_.output_mixing);
+            result = scaled(result, mixing_scale(shape_.output_mixing));
         }
-    }
-
-    /// Publishes what the block wrote. The block that gets `true` sees what all the others did.
-    __device__ bool arrives_last(int& counter) const {
-        __syncthreads();
-        if (threadIdx.x == 0) {
-            unsigned earlier = 0; // the counter wraps to zero at the last arrival
-            asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                         : "=r"(earlier)
-                         : "l"(&counter), "r"(splits_ - 1)
-                         : "memory");
-            shared_.merges = static_cast<int>(earlier) == splits_ - 1;
+        if (active && shape_.gate != nullptr) {
+#pragma unroll
+            for (int i = 0; i < 4; ++i) {
+                result.values[i] *= sigmoid(shared_.gate[threadIdx.x][i]);
+            }
         }
-        __syncthreads();
-        return shared_.merges;
+        const int token = blockIdx.z;
+        shape_.output.store(token, static_cast<int>(own_output()) - token * shape_.output.width, result,
+                            active);
     }
 
     const DecodeArguments& arguments_;
@@ -252,6 +288,7 @@ private:
     DecodeShared<HeadWidth>& shared_;
     KeyWindow<HeadWidth, Cache> window_;
     int warp_;
+    int part_start_; // within a head
     int kv_head_;
     int first_member_; // of the KV head's group of query heads
     int heads_;
@@ -262,7 +299,8 @@ private:
 
 /// The registers leave room for a mat-vec on the same multiprocessor.
 template <int HeadWidth, class Cache, class Prologue>
-__global__ void __maxnreg__(152) flash_attention_vec(const __grid_constant__ DecodeArguments arguments) {
+__global__ void __maxnreg__(HeadWidth > 128 ? 160 : 152)
+    flash_attention_vec(const __grid_constant__ DecodeArguments arguments) {
     __shared__ DecodeShared<HeadWidth> shared;
     admit_successor();
     DecodeBlock<HeadWidth, Cache, Prologue>(arguments, shared).run();
@@ -271,9 +309,9 @@ __global__ void __maxnreg__(152) flash_attention_vec(const __grid_constant__ Dec
 } // namespace
 
 std::size_t workspace_bytes(const Graph& graph, const Attention& op) {
-    const bool splits =
-        graph[op.output].rows <= max_decode_tokens && graph[op.cache.keys].rows > unsplit_keys;
-    return splits ? arrival_counters * sizeof(PartialAttention<max_head_width>) : 0;
+    const std::int64_t tokens = graph[op.output].rows;
+    const bool splits = tokens <= max_decode_tokens && graph[op.cache.keys].rows > unsplit_keys;
+    return splits ? tokens * max_split_blocks * sizeof(PartialAttention<part_width_of(max_head_width)>) : 0;
 }
 
 Launch decode_attention(const Site& site, const Attention& op, const AttentionShape& shape) {
@@ -284,16 +322,21 @@ Launch decode_attention(const Site& site, const Attention& op, const AttentionSh
         arguments.key = Heads::of(site, projections->key, projections->key_norm);
         arguments.value = site.at(projections->value);
         arguments.rotation = RotationArguments::of(site, projections->rotation);
+        arguments.key_mixing = static_cast<int>(projections->key_mixing);
+        arguments.value_mixing = static_cast<int>(projections->value_mixing);
     } else {
         arguments.query = Heads::of(site, std::get<TensorId>(op.query), std::nullopt);
     }
 
-    const int teams_per_token = shape.kv_heads * ceil_div(shape.group, window_heads);
+    // The splits do not depend on the number of tokens, so neither do a token's bits.
+    const auto head_width = static_cast<int>(op.head_width);
+    const int teams_per_token =
+        shape.kv_heads * ceil_div(shape.group, window_heads) * (head_width / part_width_of(head_width));
     const int capacity = site.rows(op.cache.keys);
-    const int blocks = std::min(site.card.multiprocessors, arrival_counters);
+    const int blocks = std::min(site.card.multiprocessors, max_split_blocks);
     const int most_splits =
         capacity <= unsplit_keys ? 1 : std::min(max_splits, ceil_div(capacity, round_keys));
-    const int splits = std::clamp(blocks / (teams_per_token * shape.tokens), 1, most_splits);
+    const int splits = std::clamp(blocks / teams_per_token, 1, most_splits);
     const Grid grid{{splits, teams_per_token, shape.tokens}, key_warps * warp_threads};
     return with_head_and_cache(site, op, [&]<int HeadWidth, class Cache>() {
         return projections != nullptr

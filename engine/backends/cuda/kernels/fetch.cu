@@ -1,5 +1,6 @@
 // Brings an evaluation's token ids and position over from pinned host memory, a block for each tensor.
 #include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/backends/cuda/kernels/threads.cuh"
 
 #include <algorithm>
 
@@ -11,6 +12,7 @@ struct FetchArguments {
 };
 
 __global__ void fetch_inputs(const __grid_constant__ FetchArguments arguments) {
+    await_predecessors();
     const Fetch& fetch = arguments.fetches[blockIdx.x];
     for (int i = threadIdx.x; i < fetch.words; i += blockDim.x) {
         static_cast<int*>(fetch.destination)[i] = static_cast<const int*>(fetch.source)[i];

@@ -13,10 +13,15 @@ namespace fuselab::engine::cuda {
 inline constexpr int window_keys = 16;
 inline constexpr int window_heads = 8;
 
-/// The state of a softmax over some of the keys, for each head.
-template <int HeadWidth>
+/// How many of a head's values a warp has the registers to weigh. A wider head is weighed in parts.
+__host__ __device__ constexpr int part_width_of(int head_width) {
+    return head_width < 128 ? head_width : 128;
+}
+
+/// The state of a softmax over some of the keys, for one part of each head.
+template <int PartWidth>
 struct PartialAttention {
-    alignas(16) float sums[window_heads][HeadWidth + 4]; // padded to spread heads over the banks
+    alignas(16) float sums[window_heads][PartWidth + 4]; // padded to spread heads over the banks
     float largest[window_heads];
     float totals[window_heads];
 };
@@ -24,6 +29,8 @@ struct PartialAttention {
 template <int HeadWidth, class Cache>
 class KeyWindow {
 public:
+    static constexpr int part_width = part_width_of(HeadWidth);
+
     /// Loads those of the 16 keys from `first` that `row_of` maps to a row, and leaves the others as they
     /// are.
     template <class RowOf>
@@ -40,13 +47,13 @@ public:
     }
 
     template <class RowOf>
-    __device__ void load_values(CacheRows cache, int head_start, int first, RowOf row_of) {
+    __device__ void load_values(CacheRows cache, int part_start, int first, RowOf row_of) {
 #pragma unroll
         for (int k = 0; k < 4; ++k) {
             if (const int row = row_of(first + own_key(k)); row >= 0) {
 #pragma unroll
                 for (int i = 0; i < value_pieces; ++i) {
-                    values_[k][i] = Cache::load(cache, row, head_start + 64 * i + 8 * (lane_index() / 4));
+                    values_[k][i] = Cache::load(cache, row, part_start + 64 * i + 8 * (lane_index() / 4));
                 }
             }
         }
@@ -90,7 +97,7 @@ public:
         const float rescales[2] = {__shfl_sync(whole_warp, rescale_, 8 * (lane_index() % 4)),
                                    __shfl_sync(whole_warp, rescale_, 8 * (lane_index() % 4) + 4)};
 #pragma unroll
-        for (int pair = 0; pair < HeadWidth / 16; ++pair) {
+        for (int pair = 0; pair < part_width / 16; ++pair) {
             const auto word = [&](int k) {
                 return reinterpret_cast<const std::uint32_t*>(&values_[k][pair / 4])[pair % 4];
             };
@@ -105,7 +112,7 @@ public:
         }
     }
 
-    __device__ void store(PartialAttention<HeadWidth>& partial, int heads) const {
+    __device__ void store(PartialAttention<part_width>& partial, int heads) const {
         const float total = warp_sum<4>(total_);
         if (lane_index() % 4 == 0) {
             partial.largest[lane_index() / 4] = largest_;
@@ -115,7 +122,7 @@ public:
         for (int odd = 0; odd < 2; ++odd) {
             const int head = 2 * (lane_index() % 4) + odd;
 #pragma unroll
-            for (int pair = 0; pair < HeadWidth / 16 && head < heads; pair += 2) {
+            for (int pair = 0; pair < part_width / 16 && head < heads; pair += 2) {
                 const int index = 64 * (pair / 4) + 8 * (lane_index() / 4) + 2 * (pair % 4);
                 *reinterpret_cast<float4*>(&partial.sums[head][index]) = {
                     sums_[pair][odd], sums_[pair][odd + 2], sums_[pair + 1][odd], sums_[pair + 1][odd + 2]};
@@ -125,13 +132,13 @@ public:
 
 private:
     static constexpr int key_pieces = HeadWidth / 32;
-    static constexpr int value_pieces = HeadWidth / 64;
+    static constexpr int value_pieces = part_width / 64;
 
     __device__ static int own_key(int k) { return 2 * (lane_index() % 4) + k % 2 + 8 * (k / 2); }
 
     uint4 keys_[2][key_pieces] = {};
     uint4 values_[4][value_pieces] = {};
-    float sums_[HeadWidth / 16][4] = {};
+    float sums_[part_width / 16][4] = {};
     std::uint32_t weights_[2] = {};
     float largest_ = no_score;
     float total_ = 0;

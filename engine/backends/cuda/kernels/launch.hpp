@@ -28,6 +28,7 @@ struct Launch {
     const void* kernel = nullptr;
     Grid grid;
     std::vector<std::byte> arguments; // every kernel takes one struct
+    bool starts_late = false;         // it would read early what the launch before it writes
 };
 
 template <class Arguments>

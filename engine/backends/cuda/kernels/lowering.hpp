@@ -14,11 +14,16 @@ inline constexpr int max_reduce_parts = 16;
 inline constexpr int max_group_matrices = 4;
 inline constexpr int max_mat_vec_columns = 8;
 inline constexpr int max_experts = 512;
-inline constexpr int max_head_width = 128;
+inline constexpr int max_chosen_experts = 32;
+inline constexpr int max_head_width = 256;
+inline constexpr int max_output_mixing = 128;
+inline constexpr int max_mixing_span = 4096;
+inline constexpr int delta_width = 128; // of a delta-net's head
+inline constexpr int fused_taps = 4;    // of the convolution inside a delta-net
 
 /// Blocks that share one result count their arrivals in these, and the last one sets its counter back to
 /// zero.
-inline constexpr int arrival_counters = 256;
+inline constexpr int arrival_counters = 1024;
 
 /// What the choice of a grid depends on.
 struct Card {
@@ -65,12 +70,23 @@ Launches lower(const Site& site, const Store& op);
 Launches lower(const Site& site, const RopeStore& op);
 Launches lower(const Site& site, const Attention& op);
 Launches lower(const Site& site, const AllReduce& op);
+Launches lower(const Site& site, const Hadamard& op);
+Launches lower(const Site& site, const Experts& op);
+Launches lower(const Site& site, const ArgMax& op);
+Launches lower(const Site& site, const Convolve& op);
+Launches lower(const Site& site, const DeltaNet& op);
 
 /// Whether the product is lowered to `mul_mat_vec_q`.
 bool is_quantized_mat_vec(const Graph& graph, const MatMul& op);
 
 std::size_t workspace_bytes(const Graph& graph, const MatMul& op);
 std::size_t workspace_bytes(const Graph& graph, const Attention& op);
+std::size_t workspace_bytes(const Graph& graph, const Experts& op);
+std::size_t workspace_bytes(const Graph& graph, const ArgMax& op);
+std::size_t workspace_bytes(const Graph& graph, const DeltaNet& op);
+
+/// The most shared memory that a block of the operation's kernels needs.
+std::size_t shared_bytes(const Graph& graph, const Experts& op);
 
 /// The size of a cache in the layout of kv_cache.cuh.
 std::size_t cache_bytes(const Tensor& cache);

@@ -3,9 +3,7 @@
 // In place: a thread writes only values that it has already read, and its second pass reads the sum where
 // there is one, since that may have replaced either input. All forms add up their squares in one order and
 // agree bit for bit.
-#include "engine/backends/cuda/kernels/floats.cuh"
-#include "engine/backends/cuda/kernels/lowering.hpp"
-#include "engine/backends/cuda/kernels/threads.cuh"
+#include "engine/backends/cuda/kernels/output_rows.cuh"
 
 #include <algorithm>
 
@@ -17,7 +15,7 @@ struct NormArguments {
     const float* addend;
     const float* weight;
     float* sum;
-    float* output;
+    OutputRows output;
     int span;
     float epsilon;
 };
@@ -47,14 +45,22 @@ __device__ void normalise(const NormArguments& arguments, bool weighted) {
     const float mean = block_sum(squares, partials) / static_cast<float>(arguments.span);
     const float scale = 1.0F / sqrtf(mean + arguments.epsilon);
 
+    const int row_spans = arguments.output.width / arguments.span;
+    const int row = blockIdx.x / row_spans;
+    const int span_start = blockIdx.x % row_spans * arguments.span;
 #pragma unroll 2
-    for (int first = threadIdx.x * Count; first < arguments.span; first += stride) {
-        Floats x = Floats::load((Adds ? arguments.sum : arguments.input) + start + first);
-        const Floats weight = weighted ? Floats::load(arguments.weight + first) : Floats{};
+    for (int first = threadIdx.x * Count; first - lane_index() * Count < arguments.span; first += stride) {
+        const bool inside = first < arguments.span;
+        Floats x = inside ? Floats::load((Adds ? arguments.sum : arguments.input) + start + first) : Floats{};
+        const Floats weight = inside && weighted ? Floats::load(arguments.weight + first) : Floats{};
         for (int i = 0; i < Count; ++i) {
             x.values[i] = weighted ? x[i] * scale * weight[i] : x[i] * scale;
         }
-        x.store(arguments.output + start + first);
+        if constexpr (Count == 4) {
+            arguments.output.store(row, span_start + first, x, inside);
+        } else if (inside) {
+            x.store(arguments.output.floats() + start + first);
+        }
     }
 }
 
@@ -87,7 +93,7 @@ Launches lower(const Site& site, const RmsNorm& op) {
                                   .addend = op.add ? site.at(op.add->addend) : nullptr,
                                   .weight = site.at(op.norm.weight),
                                   .sum = op.add ? site.at(op.add->sum) : nullptr,
-                                  .output = site.at(op.output),
+                                  .output = OutputRows::of(site, op.output),
                                   .span = static_cast<int>(op.span),
                                   .epsilon = op.norm.epsilon};
     // A few spans are a matter of latency and get a thread for each load; many must share the

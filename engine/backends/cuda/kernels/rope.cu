@@ -1,5 +1,6 @@
 // Rotation and the write to the KV cache, apart and fused. A block takes one token, and its warps take heads
 // in turn. In place: see HeadRotation::store_rotated.
+#include "engine/backends/cuda/kernels/butterflies.cuh"
 #include "engine/backends/cuda/kernels/kv_cache.cuh"
 #include "engine/backends/cuda/kernels/rotation.cuh"
 
@@ -9,6 +10,8 @@ namespace fuselab::engine::cuda {
 namespace {
 
 constexpr int head_warps = 8;
+
+using AnyRotation = HeadRotation<max_head_width>;
 
 /// Heads are spread over several blocks only while there are too few tokens to fill the card.
 Grid heads_grid(const Site& site, int tokens, int heads) {
@@ -24,7 +27,7 @@ __device__ void for_each_head(int heads, Action&& action) {
     }
 }
 
-__device__ void rotate_head(const HeadRotation& rotation, const Heads& heads, int index, float* output) {
+__device__ void rotate_head(const AnyRotation& rotation, const Heads& heads, int index, float* output) {
     const float* source = heads.values + static_cast<std::size_t>(blockIdx.x) * heads.width + index;
     rotation.store_rotated(rotation.normalised(rotation.load(source), heads), output);
 }
@@ -37,7 +40,7 @@ struct RopeArguments {
 
 __global__ void rope_f32(const __grid_constant__ RopeArguments arguments) {
     admit_successor();
-    const HeadRotation rotation(arguments.rotation, *arguments.rotation.position + blockIdx.x);
+    const AnyRotation rotation(arguments.rotation, *arguments.rotation.position + blockIdx.x);
     await_predecessors();
     const int head_width = arguments.rotation.head_width;
     float* output = arguments.output + static_cast<std::size_t>(blockIdx.x) * arguments.input.width;
@@ -77,28 +80,36 @@ struct RopeStoreArguments {
     CacheRows keys;
     CacheRows values;
     DataType type;
+    int key_mixing;
+    int value_mixing;
 };
 
 __global__ void rope_store_f32(const __grid_constant__ RopeStoreArguments arguments) {
-    __shared__ float rotated_keys[head_warps][max_head_width];
+    __shared__ __align__(16) float staged[head_warps][2][max_head_width];
     admit_successor();
     const std::size_t token = blockIdx.x;
     const int position = *arguments.rotation.position + blockIdx.x;
-    const HeadRotation rotation(arguments.rotation, position);
+    const AnyRotation rotation(arguments.rotation, position);
     await_predecessors();
 
     const int head_width = arguments.rotation.head_width;
     for_each_head((arguments.query.width + arguments.key.width) / head_width, [&](int head) {
         const int index = head * head_width - arguments.key.width;
+        float* key = staged[threadIdx.x / warp_threads][0];
+        float* value = staged[threadIdx.x / warp_threads][1];
         if (index >= 0) {
-            rotate_head(rotation, arguments.query, index,
-                        arguments.rotated_query + token * arguments.query.width + index);
+            float* query = arguments.rotated_query + token * arguments.query.width + index;
+            const bool mixes = arguments.key_mixing > 1;
+            rotate_head(rotation, arguments.query, index, mixes ? key : query);
+            if (mixes) {
+                mix_head(key, query, head_width, arguments.key_mixing);
+            }
             return;
         }
-        float* key = rotated_keys[threadIdx.x / warp_threads];
-        const float* value = arguments.value + token * arguments.key.width + head * head_width;
         rotate_head(rotation, arguments.key, head * head_width, key);
-        __syncwarp();
+        mix_head(key, key, head_width, arguments.key_mixing);
+        mix_head(arguments.value + token * arguments.key.width + head * head_width, value, head_width,
+                 arguments.value_mixing);
         with_cache(arguments.type, [&]<class Cache>() {
             for (int i = lane_index(); i < head_width; i += warp_threads) {
                 Cache::store(arguments.keys, position, head * head_width + i, key[i]);
@@ -139,7 +150,9 @@ Launches lower(const Site& site, const RopeStore& op) {
                                        .rotated_query = site.at(op.rotated_query),
                                        .keys = CacheRows::of(site, op.cache.keys),
                                        .values = CacheRows::of(site, op.cache.values),
-                                       .type = site.graph[op.cache.keys].type};
+                                       .type = site.graph[op.cache.keys].type,
+                                       .key_mixing = static_cast<int>(projections.key_mixing),
+                                       .value_mixing = static_cast<int>(projections.value_mixing)};
     const int heads = (arguments.query.width + arguments.key.width) / arguments.rotation.head_width;
     return {make_launch(rope_store_f32, heads_grid(site, site.rows(projections.query), heads), arguments)};
 }

@@ -38,10 +38,11 @@ struct Heads {
     }
 };
 
-/// The turns of one position, worked out once for any number of heads. Lane l has pairs l and l + 32.
+/// The turns of one position, worked out once for any number of heads. Lane l has pairs l, l + 32 and so on.
+template <int WidestHead>
 class HeadRotation {
 public:
-    static constexpr int lane_pairs = max_head_width / 2 / warp_threads;
+    static constexpr int lane_pairs = WidestHead / 2 / warp_threads;
 
     /// This lane's values of one head.
     struct Head {

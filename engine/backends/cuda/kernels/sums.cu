@@ -4,6 +4,7 @@
 // In place: a thread reads its own value of every tensor before it writes it.
 #include "engine/backends/cuda/kernels/lowering.hpp"
 #include "engine/backends/cuda/kernels/threads.cuh"
+#include "engine/graph/functions.hpp"
 
 namespace fuselab::engine::cuda {
 namespace {
@@ -17,6 +18,8 @@ struct RowSumArguments {
     float* output;
     int width;
     int terms;
+    const float* shared; // may be null
+    const float* shared_logits;
 };
 
 __device__ void sum_rows(const RowSumArguments& arguments) {
@@ -28,6 +31,9 @@ __device__ void sum_rows(const RowSumArguments& arguments) {
     const std::size_t own = static_cast<std::size_t>(blockIdx.x) * arguments.width + index;
     const float addend =
         arguments.addend != nullptr ? arguments.addend[own] : -0.0F; // x + -0 is x for every x
+    const float shared = arguments.shared != nullptr
+                             ? arguments.shared[own] * sigmoid(arguments.shared_logits[blockIdx.x])
+                             : -0.0F;
     float sum = -0.0F;
 #pragma unroll 8
     for (int term = 0; term < arguments.terms; ++term) {
@@ -35,7 +41,7 @@ __device__ void sum_rows(const RowSumArguments& arguments) {
         sum += arguments.input[row * arguments.width + index] *
                (arguments.weights != nullptr ? arguments.weights[row] : 1.0F);
     }
-    arguments.output[own] = sum + addend;
+    arguments.output[own] = sum + shared + addend;
 }
 
 __global__ void sum_rows_f32(const RowSumArguments arguments) {
@@ -73,11 +79,17 @@ __global__ void allreduce_f32(const __grid_constant__ AllReduceArguments argumen
 } // namespace
 
 Launches lower(const Site& site, const SumRows& op) {
-    const RowSumArguments arguments{site.at(op.input),     site.at(op.weights),
-                                    site.at(op.addend),    site.at(op.output),
-                                    site.width(op.output), site.rows(op.input) / site.rows(op.output)};
+    const RowSumArguments arguments{.input = site.at(op.input),
+                                    .weights = site.at(op.weights),
+                                    .addend = site.at(op.addend),
+                                    .output = site.at(op.output),
+                                    .width = site.width(op.output),
+                                    .terms = site.rows(op.input) / site.rows(op.output),
+                                    .shared = op.shared ? site.at(op.shared->values) : nullptr,
+                                    .shared_logits = op.shared ? site.at(op.shared->logit) : nullptr};
     const Grid grid{{site.rows(op.output), ceil_div(arguments.width, sum_threads)}, sum_threads};
-    return {make_launch(op.weights || op.addend ? moe_reduce_f32 : sum_rows_f32, grid, arguments)};
+    return {
+        make_launch(op.weights || op.addend || op.shared ? moe_reduce_f32 : sum_rows_f32, grid, arguments)};
 }
 
 Launches lower(const Site& site, const AllReduce& op) {

@@ -19,6 +19,14 @@ __device__ inline void multiply_add(float (&sums)[4], const FragmentA& a, std::u
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+__device__ inline void multiply_add_bf16(float (&sums)[4], const FragmentA& a, std::uint32_t b0,
+                                         std::uint32_t b1) {
+    asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
 /// Four 8 x 8 matrices from shared memory; lanes 8m to 8m + 7 give the rows of matrix m.
 template <bool Transposed = false>
 __device__ uint4 load_matrices(const void* row) {

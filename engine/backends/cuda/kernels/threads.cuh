@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/backends/cuda/kernels/async_copy.cuh"
+#include "engine/backends/cuda/kernels/turn_log.hpp"
 
 #include <cuda_fp16.h>
 
@@ -70,6 +71,26 @@ __device__ inline float block_sum(float value, float* partials) {
                                                                                : 0.0F);
 }
 
+/// A barrier for the first warps of a block, while the others go their own way.
+template <int Warps>
+__device__ void synchronise_first_warps() {
+    asm volatile("bar.sync 1, %0;" ::"n"(Warps * warp_threads) : "memory");
+}
+
+/// Counts this block among the `blocks` that share a counter, and publishes what it wrote. The one that gets
+/// `true` sees what all the others did. Called by the whole block.
+__device__ inline bool arrives_last(int& counter, unsigned blocks) {
+    __syncthreads();
+    unsigned earlier = blocks;
+    if (threadIdx.x == 0) { // the counter wraps to zero at the last arrival
+        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                     : "=r"(earlier)
+                     : "l"(&counter), "r"(blocks - 1)
+                     : "memory");
+    }
+    return __syncthreads_or(earlier == blocks - 1) != 0;
+}
+
 // Programmatic dependent launch. A kernel may start while earlier ones still run. Until `await_predecessors`
 // it may read only what no running kernel can be writing, and write nothing. Every kernel awaits, so that
 // the end of one implies the end of all before it.
@@ -80,14 +101,28 @@ __device__ inline void admit_successor() {
 #endif
 }
 
-__device__ inline void await_predecessors() {
+static __constant__ TurnLog* turn_log;
+[[maybe_unused]] static const bool turn_log_is_listed = add_turn_log_symbol(&turn_log);
+
+/// The grid's first thread calls this exactly once, and keeps the TurnLog if there is one.
+static __device__ __forceinline__ void await_predecessors() {
+    const auto await = [] {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
+        asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+    };
+    if ((threadIdx.x | blockIdx.x | blockIdx.y | blockIdx.z) == 0 && turn_log != nullptr) {
+        TurnLog* entry = turn_log + 1 + atomicAdd(turn_log, 1);
+        await();
+        TurnLog nanoseconds = 0;
+        asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds)::"memory");
+        *entry = nanoseconds;
+    }
+    await();
 }
 
 /// The opening of a kernel that has nothing to fetch early.
-__device__ inline void take_turn() {
+static __device__ __forceinline__ void take_turn() {
     admit_successor();
     await_predecessors();
 }

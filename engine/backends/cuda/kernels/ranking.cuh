@@ -1,0 +1,108 @@
+// Finding the largest of some floats, the lowest index first among equals, by integer comparisons.
+#pragma once
+
+#include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/backends/cuda/kernels/threads.cuh"
+
+#include <climits>
+
+namespace fuselab::engine::cuda {
+
+/// Below the key of every float.
+inline constexpr int no_key = INT_MIN;
+
+/// An integer that sorts as the float does. NaN gets a place too, so that a search always finds a real index.
+__device__ inline int sort_key(float value) {
+    const int bits = __float_as_int(value + 0.0F); // -0 becomes 0, and every NaN the same one
+    return bits < 0 ? bits ^ INT_MAX : bits;
+}
+
+__device__ inline float value_of(int key) {
+    return __int_as_float(key < 0 ? key ^ INT_MAX : key);
+}
+
+struct Ranked {
+    int key = no_key;
+    int index = INT_MAX;
+
+    /// Indices must come in rising order.
+    __device__ void consider(int other_key, int other_index) {
+        if (other_key > key) {
+            *this = {other_key, other_index};
+        }
+    }
+};
+
+__device__ inline Ranked warp_best(Ranked own) {
+    const int key = __reduce_max_sync(whole_warp, own.key);
+    return {key, __reduce_min_sync(whole_warp, own.key == key ? own.index : INT_MAX)};
+}
+
+/// One token's experts in falling order, for a whole warp. Lane l holds the logits of experts l, l + 32 and
+/// so on, `LaneExperts` at most.
+template <int LaneExperts>
+class ExpertRanking {
+public:
+    __device__ ExpertRanking(const float* logits, int count) {
+#pragma unroll
+        for (int i = 0; i < LaneExperts; ++i) {
+            keys_[i] = expert_of(i) < count ? sort_key(__ldcg(logits + expert_of(i))) : no_key;
+        }
+    }
+
+    /// Takes the best of those that are left.
+    __device__ Ranked next() {
+        Ranked own;
+#pragma unroll
+        for (int i = 0; i < LaneExperts; ++i) {
+            own.consider(keys_[i], expert_of(i));
+        }
+        const Ranked best = warp_best(own);
+#pragma unroll
+        for (int i = 0; i < LaneExperts; ++i) {
+            keys_[i] = expert_of(i) == best.index ? no_key : keys_[i];
+        }
+        return best;
+    }
+
+    /// Takes `chosen` experts, at most one for each lane, calling `on_choice(slot, expert)` as each is found.
+    /// Lane s gets the weight of slot s.
+    template <class OnChoice>
+    __device__ float choose(int chosen, bool renormalise, OnChoice on_choice) {
+        int own_key = no_key;
+#pragma unroll 1
+        for (int slot = 0; slot < chosen; ++slot) {
+            const Ranked best = next();
+            on_choice(slot, best.index);
+            own_key = slot == lane_index() ? best.key : own_key;
+        }
+        const float largest = value_of(__shfl_sync(whole_warp, own_key, 0));
+        const auto weight_of = [&](int key) { return key == no_key ? 0.0F : expf(value_of(key) - largest); };
+        const float weight = weight_of(own_key);
+        float total = weight;
+        if (!renormalise) {
+#pragma unroll
+            for (const int key : keys_) {
+                total += weight_of(key);
+            }
+        }
+        return weight / warp_sum(total);
+    }
+
+private:
+    __device__ static int expert_of(int i) { return i * warp_threads + lane_index(); }
+
+    int keys_[LaneExperts];
+};
+
+/// Calls `action(ranking)` with the narrowest one that holds `count` experts.
+template <class Action>
+__device__ void with_ranking(const float* logits, int count, Action action) {
+    if (count <= max_experts / 2) {
+        action(ExpertRanking<max_experts / 2 / warp_threads>(logits, count));
+    } else {
+        action(ExpertRanking<max_experts / warp_threads>(logits, count));
+    }
+}
+
+} // namespace fuselab::engine::cuda
