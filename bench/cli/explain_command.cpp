@@ -6,6 +6,7 @@
 #include "bench/config/setting_values.hpp"
 #include "bench/config/values.hpp"
 #include "bench/report/engine/explanation.hpp"
+#include "bench/report/engine/step_time.hpp"
 #include "bench/system/files.hpp"
 #include "engine/explain/graphviz.hpp"
 
@@ -27,6 +28,7 @@ struct Question {
     std::optional<int> context;
     std::optional<int> layer;
     std::string picture;
+    bool timed = false;
     nlohmann::json load = nlohmann::json::object(); // as a run would send it to the engine's worker
 };
 
@@ -55,7 +57,8 @@ int explain(Question question, const Invocation& invocation) {
 
     engine::Hardware hardware = engine::open_hardware(load.hardware);
     const auto tell = [](const std::string& line) { fmt::print(stderr, "{}\n", printable(line)); };
-    const engine::ModelFile source(model_file(question.model, tell), load.settings, hardware.names.size());
+    const std::filesystem::path file = model_file(question.model, tell);
+    const engine::ModelFile source(file, load.settings, hardware.names.size());
     const std::int64_t layer = layer_to_show(question, source.model.sizes.layers);
     const engine::Explanation explanation =
         engine::explain(source.model, load.settings, hardware, batch, depth);
@@ -74,7 +77,14 @@ int explain(Question question, const Invocation& invocation) {
                                    .layer = layer,
                                    .depth = depth,
                                    .context = context};
-    invocation.print(explanation_document(explained), explanation_json(explained));
+    Answer answer{explanation_document(explained), explanation_json(explained)};
+    if (question.timed) {
+        const Answer time = step_time_answer(
+            engine::time_step(file, load.settings, std::move(hardware), batch.tokens, depth));
+        answer.document.insert(answer.document.end(), time.document.begin(), time.document.end());
+        answer.json["time"] = time.json;
+    }
+    invocation.print(answer.document, answer.json);
     return 0;
 }
 
@@ -89,6 +99,8 @@ Options options_for(Question& question) {
          into(question.prompt, 0, most_tokens), Arity::one, {"-p", "--n-prompt"}},
         {"context", "N", "Positions in the cache [the depth + 512]",
          into(question.context, 1, most_tokens), Arity::one, {"-c", "--ctx-size"}},
+        {"time", "", "Also load the weights, run the step and time each kernel",
+         into(question.timed), Arity::toggle},
         {"graphviz", "FILE", "Draw one layer before and after; - prints the drawing alone",
          into(question.picture)},
         {"layer", "N", "The layer to draw [a middle one]",
@@ -115,6 +127,7 @@ Subcommand explain_command() {
             .summary = "Show which of the engine's fusions fire on a model, its launches and its memory",
             .examples = "  fuselab explain -m model.gguf\n"
                         "  fuselab explain -m synth:tiny-moe:q4_0 --fusions all,-norm_matvec -p 512\n"
+                        "  fuselab explain -m model.gguf --time\n"
                         "  fuselab explain --logical-devices 3 -sm tensor -ts 2/1/1\n"
                         "  fuselab explain --graphviz - | dot -Tsvg > layer.svg\n",
             .options = options_for(*question),

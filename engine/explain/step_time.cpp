@@ -143,7 +143,7 @@ std::vector<KernelCost> costs_of(const Recording& recording, std::int64_t positi
             {names.first, names.second, total.launches, total.seconds,
              total.node_seconds > 0 ? std::optional(total.node_bytes / total.node_seconds) : std::nullopt});
     }
-    std::ranges::stable_sort(costs, std::greater{}, &KernelCost::seconds);
+    std::ranges::sort(costs, std::greater{}, &KernelCost::seconds);
     return costs;
 }
 
@@ -167,6 +167,7 @@ StepTime time_step(const std::filesystem::path& model, const Settings& settings,
     };
     if (position > 0) {
         session.fill(some_tokens(position));
+        session.checkpoint();
     }
     const auto step = [&](bool recorded) {
         const std::vector<Token> batch = some_tokens(tokens);

@@ -154,6 +154,7 @@ TEST_P(HybridFusion, TheSumOverExpertsTakesInTheSharedOne) {
 }
 
 TEST_P(HybridFusion, ABlockOfExpertsIsOneOperationAfterItsRouter) {
+    cuda_may_refuse("at most 8 tokens in a block of experts");
     for (const std::int64_t tokens : {1, 2, 3, 4, 8}) {
         for (const bool shared : {false, true}) {
             const Sample sample = experts(tokens, shared);

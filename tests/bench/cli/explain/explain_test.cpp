@@ -55,6 +55,19 @@ TEST_F(Explain, AccountsForEveryMatch) {
                     "MatMul{norm, gated}", "MatMul{addend}"}));
 }
 
+TEST_F(Explain, TimesEveryLaunchThatItForetells) {
+    const Json explanation = explain_as_json("--time -p 3 -d 5");
+    std::map<std::string, int> timed;
+    for (const Json& kernel : explanation["time"]["kernels"]) {
+        timed[kernel["name"]] += kernel["launches"].get<int>();
+        EXPECT_GT(kernel["seconds"], 0);
+        EXPECT_GT(kernel["bytes_per_second"], 0);
+    }
+    EXPECT_EQ(Json(timed), explanation["fused"]["kernels"]);
+    EXPECT_THAT(explain("--time").output, HasSubstr("GB/s"));
+    EXPECT_THAT(explain("--time --logical-devices 2").errors, HasSubstr("on one device"));
+}
+
 TEST_F(Explain, ForetellsWhatTheWorkerLaunchesAndHolds) {
     const Json explanation = explain_as_json("--fusions all,-norm_matvec -p 20 -c 64");
     start("fuselab model make synth:tiny:q4_0 -o model.gguf");
