@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace fuselab::bench {
@@ -60,6 +61,14 @@ Both<double> Cell::figures() const {
         return {base_rate, patch_rate};
     }
     return {1 / base_rate, 1 / patch_rate};
+}
+
+Exposure Cell::exposure() const {
+    Exposure work;
+    for (const Block& block : blocks) {
+        work = {work.in_all + block.work, std::max(work.in_one_start, block.work)};
+    }
+    return work;
 }
 
 bool is_synthetic(std::string_view model) {

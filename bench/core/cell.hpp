@@ -3,6 +3,7 @@
 
 #include "bench/core/block.hpp"
 #include "bench/core/census.hpp"
+#include "bench/core/cost.hpp"
 #include "bench/core/failure.hpp"
 #include "bench/core/plan.hpp"
 #include "bench/core/settings.hpp"
@@ -35,6 +36,12 @@ using Settings = Properties;
 /// Whether a model, as typed, is one of the seeded random ones and not a file.
 bool is_synthetic(std::string_view model);
 
+/// The work that each arm was timed on, in tokens or runs. A stall that is rarer has had no chance to show.
+struct Exposure {
+    double in_all = 0;
+    double in_one_start = 0; // the longest
+};
+
 struct Cell {
     int id = 0;             // from 1, in the order asked for
     Both<std::size_t> arms; // indices into Run::arms
@@ -43,7 +50,8 @@ struct Cell {
     Settings settings;
     bool is_control = false; // its model is one that the patch should leave alone
 
-    Both<Properties> loaded;                // each arm's reply to `load`; see namespace `reported`
+    Both<Properties> loaded; // each arm's reply to `load`; see namespace `reported`
+    Both<ArmCosts> costs;
     std::optional<ScheduleChoice> schedule; // once both arms have tried it
     Both<std::optional<Failure>> failures;
     std::optional<Both<Census>> census;
@@ -70,6 +78,7 @@ struct Cell {
     [[nodiscard]] bool timed() const { return !failed() && judgement; }
     /// Each arm's speed in the test's unit. Their ratio is the judged change. Needs timed().
     [[nodiscard]] Both<double> figures() const;
+    [[nodiscard]] Exposure exposure() const;
 
     bool operator==(const Cell&) const = default;
 };

@@ -10,6 +10,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace fuselab::bench {
@@ -20,7 +21,13 @@ struct DeviceIdentity {
     std::string driver; // its version
     std::string pci_address;
     std::optional<std::int64_t> memory_bytes;
+    bool shares_host_memory = false; // what does not fit is then not refused, and can hang the machine
 };
+
+/// By the product's name.
+inline bool is_one_memory_gpu(std::string_view name) {
+    return name.find("GB10") != std::string_view::npos;
+}
 
 struct Reading {
     std::optional<double> clock_mhz;
@@ -40,13 +47,16 @@ struct DeviceProcess {
     std::optional<double> busy_percent;
 };
 
-/// It is read only between slices, and by one thread at a time.
+/// It is never read during a timed slice, and only by one thread at a time.
 class Device {
 public:
     virtual ~Device() = default;
 
     [[nodiscard]] virtual const DeviceIdentity& identity() const = 0;
     virtual Reading read() = 0;
+    /// Parts of a reading, for a driver that gives them sooner alone.
+    virtual std::optional<double> energy_joules() { return read().energy_joules; }
+    virtual std::optional<std::int64_t> used_memory_bytes() { return read().used_memory_bytes; }
     /// All that have the device open, the lab's own arms too.
     virtual std::optional<std::vector<DeviceProcess>> processes() = 0;
 };

@@ -33,6 +33,8 @@ struct TimingPlan {
     int warm_ups = 1;
     int passes = 1;          // over the whole test
     int slices_per_pass = 1; // decoding is cut by position
+    int long_passes = 0;  // of a long block, whose processes live to meet late stalls; 0 when there is none
+    int least_passes = 0; // in all blocks together, before the cell may stop as `faster` or `same`
 
     [[nodiscard]] int pairs() const { return passes * slices_per_pass; }
     bool operator==(const TimingPlan&) const = default;

@@ -19,18 +19,27 @@ bool has_what_was_asked(const Run& run, const Cell& cell) {
                             : !cell.failed() && cell.checked && (cell.census || has_telling_check(run, cell));
 }
 
+bool awaits_evidence(const Cell& cell) {
+    return cell.lost() || (!cell.timed() && !cell.failed() && cell.why_not_timed.empty());
+}
+
 Verdict speed_verdict(const Run& run) {
     Verdict verdict = Verdict::same;
+    bool is_in_doubt = false;
     for (const Cell& cell : run.cells) {
-        if (cell.timed() && !cell.judgement->below_delta) {
-            // A gain on a control model casts doubt on the others, and is no gain of the patch's.
-            const bool is_suspect = cell.is_control && cell.judgement->verdict == Verdict::faster;
-            verdict = std::min(verdict, is_suspect ? Verdict::inconclusive : cell.judgement->verdict);
-        } else if (cell.lost() || (!cell.timed() && !cell.failed() && cell.why_not_timed.empty())) {
-            verdict = std::min(verdict, Verdict::inconclusive); // its evidence is still to come
+        // A gain on a control model casts doubt on the others, and is no gain of the patch's.
+        const bool is_judged = cell.timed() && !cell.judgement->below_delta;
+        const bool is_suspect = is_judged && cell.is_control && cell.judgement->verdict == Verdict::faster;
+        if (is_suspect || awaits_evidence(cell)) {
+            verdict = std::min(verdict, Verdict::inconclusive);
+            is_in_doubt = true;
+        } else if (is_judged) {
+            verdict = std::min(verdict, cell.judgement->verdict);
+            is_in_doubt |= cell.judgement->may_hide_loss(run.delta_percent);
         }
     }
-    return verdict;
+    const bool is_withheld = verdict == Verdict::faster && is_in_doubt && run.rules == Rules::no_hidden_loss;
+    return is_withheld ? Verdict::inconclusive : verdict;
 }
 
 } // namespace

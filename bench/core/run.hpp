@@ -34,6 +34,7 @@ struct Run {
     Provenance origin;
     double delta_percent = 0.5;
     double alpha = 0.05;
+    Rules rules = Rules::no_hidden_loss;
     bool timing_asked = true;
     bool finished = false;
     double seconds = 0;

@@ -134,6 +134,7 @@ namespace reported {
 inline constexpr Key<std::string> devices = setting::devices;
 inline constexpr Key<std::string> gpu{"gpu"};
 inline constexpr Key<std::int64_t> weight_bytes{"weight_bytes"};
+inline constexpr Key<std::int64_t> memory_bytes{"memory_bytes"};
 
 } // namespace reported
 } // namespace fuselab::bench

@@ -16,6 +16,16 @@ constexpr std::array<std::string_view, 9> names_of(Verdict) {
             "slower", "faster", "inconclusive", "same"};
 }
 
+/// How a run's cells make its verdict. A stored run keeps the rules that it was judged by.
+enum class Rules {
+    any_gain,       // of version 0.1.0: one faster cell was enough
+    no_hidden_loss, // and no other cell may be hiding a loss
+};
+
+constexpr std::array<std::string_view, 2> names_of(Rules) {
+    return {"any_gain", "no_hidden_loss"};
+}
+
 /// How a block's slices become one number: the trimmed mean of their log ratios, or the log ratio of their
 /// sums.
 enum class Series { trimmed, total };
@@ -51,9 +61,16 @@ struct Judgement {
     int base_stalls = 0;             // slices in which one arm took far longer than the other
     int patch_stalls = 0;
     bool too_steady = false; // the blocks hardly differ: cached results, or a coarse timer
+    bool long_blocks_only =
+        false; // long-lived processes behave otherwise, so the usual blocks were set aside
 
     [[nodiscard]] const Estimate& estimate() const {
         return decided_by == Series::trimmed && trimmed ? *trimmed : total;
+    }
+    /// Whether it is undecided, with room in its interval for a loss beyond delta.
+    [[nodiscard]] bool may_hide_loss(double delta_percent) const {
+        const std::optional<Interval>& interval = estimate().interval;
+        return verdict == Verdict::inconclusive && (!interval || interval->low_percent <= -delta_percent);
     }
     bool operator==(const Judgement&) const = default;
 };

@@ -2,6 +2,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/report/checks.hpp"
 #include "bench/report/conditions.hpp"
+#include "bench/report/cost_section.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
@@ -55,7 +56,10 @@ void add_figures(Json& json, const Cell& cell) {
     json["patch"] = figures.patch;
     json.update(json_of(judgement.estimate()));
     json["series"] = {{"decided_by", name_of(judgement.decided_by)},
-                      {"pairs_per_block", cell.blocks.back().slices.size()},
+                      {"pairs_per_block", cell.blocks.front().slices.size()},
+                      {"long_blocks_only", judgement.long_blocks_only},
+                      {"work", cell.exposure().in_all},
+                      {"longest_block_work", cell.exposure().in_one_start},
                       {"total", json_of(judgement.total)},
                       {"trimmed", judgement.trimmed ? json_of(*judgement.trimmed) : Json()},
                       {"base_stalls", judgement.base_stalls},
@@ -89,6 +93,7 @@ Json json_of(const Run& run, const Cell& cell) {
               {"schedule", cell.schedule ? Json(name_of(cell.schedule->schedule)) : Json()},
               {"why_that_schedule", cell.schedule ? Json(cell.schedule->reason) : Json()},
               {"series", nullptr},
+              {"costs", costs_json(cell)},
               {"loaded", {{"base", json_of(cell.loaded.base)}, {"patch", json_of(cell.loaded.patch)}}},
               {"failures", {{"base", json_of(cell.failures.base)}, {"patch", json_of(cell.failures.patch)}}}};
     add_conditions(json, cell);

@@ -3,6 +3,7 @@
 #include "bench/core/shell_words.hpp"
 #include "bench/report/checks.hpp"
 #include "bench/report/conditions.hpp"
+#include "bench/report/cost_section.hpp"
 #include "bench/report/wording.hpp"
 
 #include <fmt/core.h>
@@ -42,6 +43,7 @@ Document run_document(const Run& run, Detail detail) {
     if (ablation.empty() || detail == Detail::full) {
         append(document, speed_section(run));
     }
+    append(document, cost_section(run, detail));
     if (ablation.empty()) {
         append(document, launches_section(run, detail));
     }

@@ -32,7 +32,7 @@ Document launches_section(const Run& run, Detail detail);
 
 Document failures_section(const Run& run, Detail detail);
 
-/// The schedule, and both series where the stall guard was on.
+/// The schedule, both series of a trimmed cell, and how far stalls were searched for.
 Document method_section(const Run& run, Detail detail);
 
 void append(Document& document, Document more);

@@ -38,6 +38,20 @@ std::string series_text(const Cell& cell, Series series) {
                        cell.judgement->decided_by == series ? " decided" : "");
 }
 
+std::string both_series_text(const Cell& cell) {
+    return fmt::format("{}; {}; stalls {} base, {} patch", series_text(cell, Series::trimmed),
+                       series_text(cell, Series::total), cell.judgement->base_stalls,
+                       cell.judgement->patch_stalls);
+}
+
+std::string exposure_text(const Cell& cell) {
+    const bool has_prompt = cell.test.prompt > 0;
+    const double each = has_prompt ? cell.test.tokens() : 1;
+    const Exposure work = cell.exposure();
+    return fmt::format("searched for stalls in {:.0f} {}, {:.0f} of them in one process", work.in_all / each,
+                       has_prompt ? "prompts" : "tokens", work.in_one_start / each);
+}
+
 } // namespace
 
 Document speed_section(const Run& run) {
@@ -87,17 +101,15 @@ Document method_section(const Run& run, Detail detail) {
         }
     }
     for (const Cell& cell : run.cells) {
-        if (!cell.timed() || !cell.judgement->trimmed) {
-            continue;
-        }
-        if (detail == Detail::full || run.cells.size() <= most_cells_on_screen ||
-            cell.judgement->decided_by == Series::total) {
-            table.rows.push_back(
-                {{cell_label(run, cell), Tone::faint},
-                 {fmt::format("{}; {}; stalls {} base, {} patch", series_text(cell, Series::trimmed),
-                              series_text(cell, Series::total), cell.judgement->base_stalls,
-                              cell.judgement->patch_stalls),
-                  Tone::faint}});
+        if (cell.timed() && (detail == Detail::full || run.cells.size() <= most_cells_on_screen ||
+                             cell.judgement->long_blocks_only)) {
+            const std::string label = cell_label(run, cell);
+            if (cell.judgement->trimmed) {
+                table.rows.push_back({{label, Tone::faint}, {both_series_text(cell), Tone::faint}});
+            }
+            if (cell.test.benchmark.empty()) {
+                table.rows.push_back({{label, Tone::faint}, {exposure_text(cell), Tone::faint}});
+            }
         }
     }
     return {table};

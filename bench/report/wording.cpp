@@ -1,5 +1,6 @@
 #include "bench/report/wording.hpp"
 
+#include "bench/report/cost_section.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -41,6 +42,35 @@ template <class Projection>
 bool varies(const Run& run, Projection part) {
     return std::ranges::any_of(run.cells,
                                [&](const Cell& cell) { return part(cell) != part(run.cells.front()); });
+}
+
+/// The gain that a run's verdict does not show, and the cell that stands against it.
+std::string gain_and_loss(const Run& run) {
+    const Cell* best = nullptr;
+    const Cell* worst = nullptr;
+    const auto change = [](const Cell* cell) { return cell->judgement->estimate().change_percent; };
+    const auto badness = [&](const Cell* cell) {
+        return std::pair(cell->judgement->verdict == Verdict::slower, -change(cell));
+    };
+    for (const Cell& cell : run.cells) {
+        if (!cell.timed() || cell.judgement->below_delta) {
+            continue;
+        }
+        const Verdict verdict = cell.judgement->verdict;
+        if (verdict == Verdict::faster && (best == nullptr || change(&cell) > change(best))) {
+            best = &cell;
+        } else if ((verdict == Verdict::slower || cell.judgement->may_hide_loss(run.delta_percent)) &&
+                   (worst == nullptr || badness(&cell) > badness(worst))) {
+            worst = &cell;
+        }
+    }
+    if (best == nullptr || worst == nullptr) {
+        return {};
+    }
+    return fmt::format("{} is faster at {}, but {} is {} at {}", cell_label(run, *best),
+                       change_text(change(best)), cell_label(run, *worst),
+                       worst->judgement->verdict == Verdict::slower ? "slower" : "undecided",
+                       estimate_text(worst->judgement->estimate()));
 }
 
 } // namespace
@@ -130,9 +160,14 @@ Heading headline(const Run& run) {
         counts.push_back(fmt::format("{} {}", count, word));
     }
     const Verdict verdict = verdict_of(run);
+    const bool is_mixed = verdict == Verdict::slower || verdict == Verdict::inconclusive;
+    std::vector<std::string> parts{fmt::format("{} cell{}: {}{}", run.cells.size(),
+                                               run.cells.size() == 1 ? "" : "s", fmt::join(counts, ", "),
+                                               run.finished ? "" : " (the run is not finished)"),
+                                   is_mixed ? gain_and_loss(run) : "", cost_news(run)};
+    std::erase(parts, "");
     return {{"Verdict: " + in_words(name_of(verdict)), tone_of(verdict)},
-            fmt::format("{} cell{}: {}{}", run.cells.size(), run.cells.size() == 1 ? "" : "s",
-                        fmt::join(counts, ", "), run.finished ? "" : " (the run is not finished)")};
+            fmt::to_string(fmt::join(parts, "; "))};
 }
 
 std::string devices_of(const Cell& cell) {

@@ -30,7 +30,7 @@ Tone tone_of(Verdict verdict);
 /// "faster", "slower, within 0.5%", "out of memory (patch)", "not timed". A wrong patch has no other.
 Text cell_verdict(const Run& run, const Cell& cell);
 
-/// The verdict, and the cells counted by theirs.
+/// The verdict, the cells counted by theirs, both sides of a mixed result, and material changes of cost.
 Heading headline(const Run& run);
 
 /// Where the cell ran: as asked, or else as the arms say. Empty when neither tells.

@@ -38,7 +38,8 @@ Rig real_rig(const RunRequest& request, Progress& progress, double seconds_so_fa
                 [&](const std::string& model) {
                     return model_file(model, [&](const std::string& line) { progress.passing(line); });
                 },
-            .free_host_bytes = available_memory_bytes(),
+            .free_host_bytes = available_memory_bytes,
+            .cores = usable_cores(),
             .pool = std::make_shared<DevicePool>(find_vendors(), lock_folder(), request.timing.wait_seconds,
                                                  [&](const std::string& line) { progress.lasting(line); }),
             .check = checker_for(request.checks),

@@ -52,6 +52,14 @@ std::string to_column(const Properties& properties) {
     return dumped(json);
 }
 
+std::string to_column(const ArmCosts& costs) {
+    Json json = Json::object();
+    for (const auto& [kind, value] : costs) {
+        json[std::string(name_of(kind))] = value;
+    }
+    return dumped(json);
+}
+
 std::optional<std::string> to_column(const std::optional<Failure>& failure) {
     if (!failure) {
         return std::nullopt;
@@ -71,7 +79,9 @@ std::optional<std::string> to_column(const std::optional<TimingPlan>& plan) {
                    {"series", name_of(plan->series)},
                    {"warm_ups", plan->warm_ups},
                    {"passes", plan->passes},
-                   {"slices_per_pass", plan->slices_per_pass}});
+                   {"slices_per_pass", plan->slices_per_pass},
+                   {"long_passes", plan->long_passes},
+                   {"least_passes", plan->least_passes}});
 }
 
 void from_column(const std::string& text, std::vector<std::string>& words) {
@@ -96,6 +106,13 @@ void from_column(const std::string& text, Properties& properties) {
     }
 }
 
+void from_column(const std::string& text, ArmCosts& costs) {
+    const Json json = Json::parse(text);
+    for (const auto& [name, value] : json.items()) {
+        costs[named<CostKind>(name, "cost")] = value.get<double>();
+    }
+}
+
 void from_column(const std::string& text, std::optional<Failure>& failure) {
     if (!text.empty()) {
         const Json json = Json::parse(text);
@@ -108,8 +125,12 @@ void from_column(const std::string& text, std::optional<TimingPlan>& plan) {
     if (!text.empty()) {
         const Json json = Json::parse(text);
         plan = {named<Schedule>(json.at("schedule").get<std::string>(), "schedule"),
-                named<Series>(json.at("series").get<std::string>(), "series"), json.at("warm_ups"),
-                json.at("passes"), json.at("slices_per_pass")};
+                named<Series>(json.at("series").get<std::string>(), "series"),
+                json.at("warm_ups"),
+                json.at("passes"),
+                json.at("slices_per_pass"),
+                json.value("long_passes", 0),
+                json.value("least_passes", 0)};
     }
 }
 

@@ -42,8 +42,8 @@ std::size_t arm_of(const Run& run, Row& row) {
 void read_header(Database& database, Run& run) {
     database.for_each(
         "SELECT started, title, command_line, machine, delta_percent, alpha, timing_asked, finished, "
-        "seconds, warnings, settings, folder, premises, files_by_host, closing_warnings FROM runs WHERE id = "
-        "?",
+        "seconds, warnings, settings, folder, premises, files_by_host, closing_warnings, rules "
+        "FROM runs WHERE id = ?",
         {run.id}, [&](Row& row) {
             run.started = row.text();
             run.title = row.text();
@@ -60,6 +60,7 @@ void read_header(Database& database, Run& run) {
             from_column(row.text(), run.origin.inputs);
             from_column(row.text(), run.origin.files_by_host);
             run.closing_warnings = std::min(static_cast<std::size_t>(row.integer()), run.warnings.size());
+            run.rules = named<Rules>(row.text(), "rules");
         });
 }
 
@@ -85,7 +86,7 @@ void read_cells(Database& database, Run& run) {
     constexpr auto columns =
         "cell, base_arm, patch_arm, model, prompt, generate, benchmark, settings, base_loaded, "
         "patch_loaded, schedule, why_no_census, why_not_timed, base_failure, patch_failure, "
-        "is_control, plan, checked, place, host";
+        "is_control, plan, checked, place, host, base_costs, patch_costs";
     for_rows(database, run, columns, "cells", "cell", [&](Row& row) {
         Cell& cell = run.cells.emplace_back();
         cell.id = static_cast<int>(row.integer());
@@ -105,6 +106,8 @@ void read_cells(Database& database, Run& run) {
         cell.checked = row.integer() != 0;
         cell.place = row.text();
         cell.host = row.text();
+        from_column(row.text(), cell.costs.base);
+        from_column(row.text(), cell.costs.patch);
     });
 }
 
@@ -146,8 +149,8 @@ void read_conditions(Database& database, Run& run) {
 }
 
 void read_judgements(Database& database, Run& run) {
-    constexpr auto columns =
-        "cell, verdict, below_delta, settled, decided_by, base_stalls, patch_stalls, too_steady";
+    constexpr auto columns = "cell, verdict, below_delta, settled, decided_by, base_stalls, patch_stalls, "
+                             "too_steady, long_blocks_only";
     for_rows(database, run, columns, "judgements", "cell", [&](Row& row) {
         Judgement& judgement = cell_of(run, row).judgement.emplace();
         judgement.verdict = named<Verdict>(row.text(), "verdict");
@@ -157,6 +160,7 @@ void read_judgements(Database& database, Run& run) {
         judgement.base_stalls = static_cast<int>(row.integer());
         judgement.patch_stalls = static_cast<int>(row.integer());
         judgement.too_steady = row.integer() != 0;
+        judgement.long_blocks_only = row.integer() != 0;
     });
     for_rows(database, run, "cell, series, change_percent, low_percent, high_percent", "estimates", "cell",
              [&](Row& row) {

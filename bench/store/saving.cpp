@@ -27,10 +27,10 @@ std::int64_t insert_run(Database& database, const Run& run) {
 
 void update_run(Database& database, const Run& run) {
     database.execute("UPDATE runs SET finished = ?, seconds = ?, verdict = ?, warnings = ?, settings = ?, "
-                     "files_by_host = ?, closing_warnings = ? WHERE id = ?",
+                     "files_by_host = ?, closing_warnings = ?, rules = ? WHERE id = ?",
                      {run.finished, run.seconds, name_of(verdict_of(run)), to_column(run.warnings),
                       to_column(run.origin.settings), to_column(run.origin.files_by_host),
-                      run.closing_warnings, run.id});
+                      run.closing_warnings, name_of(run.rules), run.id});
 }
 
 void write_arms(Database& database, const Run& run) {
@@ -44,31 +44,33 @@ void write_arms(Database& database, const Run& run) {
 }
 
 void write_cell(Database& database, std::int64_t run, const Cell& cell) {
-    database.execute(
-        "REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {run,
-         cell.id,
-         cell.arms.base,
-         cell.arms.patch,
-         cell.model,
-         cell.test.name(),
-         cell.test.prompt,
-         cell.test.generate,
-         cell.test.benchmark,
-         to_column(cell.settings),
-         to_column(cell.loaded.base),
-         to_column(cell.loaded.patch),
-         cell.schedule ? cell.schedule->text() : "",
-         cell.why_no_census,
-         cell.why_not_timed,
-         name_of(cell.status()),
-         to_column(cell.failures.base),
-         to_column(cell.failures.patch),
-         cell.is_control,
-         to_column(cell.plan),
-         cell.checked,
-         cell.place,
-         cell.host});
+    database.execute("REPLACE INTO cells VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+                     "?, ?, ?, ?, ?)",
+                     {run,
+                      cell.id,
+                      cell.arms.base,
+                      cell.arms.patch,
+                      cell.model,
+                      cell.test.name(),
+                      cell.test.prompt,
+                      cell.test.generate,
+                      cell.test.benchmark,
+                      to_column(cell.settings),
+                      to_column(cell.loaded.base),
+                      to_column(cell.loaded.patch),
+                      cell.schedule ? cell.schedule->text() : "",
+                      cell.why_no_census,
+                      cell.why_not_timed,
+                      name_of(cell.status()),
+                      to_column(cell.failures.base),
+                      to_column(cell.failures.patch),
+                      cell.is_control,
+                      to_column(cell.plan),
+                      cell.checked,
+                      cell.place,
+                      cell.host,
+                      to_column(cell.costs.base),
+                      to_column(cell.costs.patch)});
 }
 
 /// A census never changes once it is taken.
@@ -138,10 +140,10 @@ void write_block(Database& database, std::int64_t run, const Cell& cell, std::si
 void write_judgement(Database& database, std::int64_t run, const Cell& cell) {
     const Judgement& judgement = *cell.judgement;
     const Both<double> figures = cell.figures();
-    database.execute("REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    database.execute("REPLACE INTO judgements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                      {run, cell.id, name_of(judgement.verdict), judgement.below_delta, judgement.settled,
                       name_of(judgement.decided_by), judgement.base_stalls, judgement.patch_stalls,
-                      judgement.too_steady, figures.base, figures.patch});
+                      judgement.too_steady, figures.base, figures.patch, judgement.long_blocks_only});
     const auto write_estimate = [&](Series series, const Estimate& estimate) {
         const std::optional<Interval>& interval = estimate.interval;
         database.execute("REPLACE INTO estimates VALUES (?, ?, ?, ?, ?, ?)",

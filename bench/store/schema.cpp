@@ -195,6 +195,11 @@ UPDATE runs SET closing_warnings = json_array_length(warnings) - coalesce(
         OR value LIKE '% lost with a job;%'),
     json_array_length(warnings))
 WHERE json_valid(warnings);
+
+ALTER TABLE runs ADD COLUMN rules TEXT NOT NULL DEFAULT 'any_gain';
+ALTER TABLE cells ADD COLUMN base_costs TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE cells ADD COLUMN patch_costs TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE judgements ADD COLUMN long_blocks_only INTEGER NOT NULL DEFAULT 0;
 )"};
 
 /// Throws for a database that this program must not touch.

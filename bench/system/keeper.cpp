@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -153,7 +154,9 @@ bool kill_children() {
     report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     kill(-started.program, SIGKILL);
     kill(started.program, SIGKILL);
-    waitpid(started.program, &report.wait_status, 0);
+    rusage usage{};
+    wait4(started.program, &report.wait_status, 0, &usage);
+    report.peak_kibibytes = usage.ru_maxrss;
     while (kill_children()) {
         waitpid(-1, nullptr, 0);
     }

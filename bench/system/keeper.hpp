@@ -14,6 +14,7 @@ namespace fuselab::bench {
 struct EndReport {
     int wait_status = 0;
     double seconds = 0;
+    long peak_kibibytes = 0;
 };
 
 struct Keeper {

@@ -207,6 +207,9 @@ void Process::receive_end() {
     exit_ = Exit{.code = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
                  .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
                  .seconds = report.seconds};
+    if (report.peak_kibibytes > 0) {
+        exit_->peak_bytes = std::int64_t{1024} * report.peak_kibibytes;
+    }
 }
 
 } // namespace fuselab::bench

@@ -6,6 +6,7 @@
 #include "bench/system/keeper.hpp"
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -24,6 +25,9 @@ struct Exit {
     int signal = 0;         // the one that killed it, or 0
     bool timed_out = false; // the lab killed it at a deadline
     double seconds = 0;     // from its start to its end
+    /// The resident memory of its largest process. Never less than the lab's own, of which it began as a
+    /// copy.
+    std::optional<std::int64_t> peak_bytes;
 
     [[nodiscard]] bool succeeded() const { return code == 0 && signal == 0 && !timed_out; }
     /// "exited with status 3", "was killed by signal 11 (segmentation fault)", "timed out".

@@ -2,6 +2,7 @@
 
 #include "bench/core/shell_words.hpp"
 #include "bench/system/machine.hpp"
+#include "bench/system/process_memory.hpp"
 #include "engine/base/strings.hpp"
 
 #include <algorithm>
@@ -59,6 +60,15 @@ Failure Coroner::explain(const Exit& exit, std::string_view log) const {
         return {Status::out_of_memory, "the kernel killed it for memory", last_lines(log, tail_lines)};
     }
     return crash("it " + exit.describe(), log);
+}
+
+void LoadTimer::stop() {
+    seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count();
+}
+
+Usage LoadTimer::usage_of(const Process& process) const {
+    const std::optional<ProcessMemory> memory = memory_of_process(process.pid());
+    return memory ? Usage{seconds_, memory->peak_bytes, memory->private_bytes} : Usage{seconds_};
 }
 
 Outcome<Captured> run_to_end(const Arm& arm, const std::vector<std::string>& more, const Load& load) {

@@ -4,6 +4,7 @@
 #include "bench/arms/drivers/session.hpp"
 #include "bench/system/capture.hpp"
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,17 @@ private:
     std::optional<std::int64_t> kills_before_;
 };
 
+/// Notes how long a program that stays loaded took to load. Made before its process starts.
+class LoadTimer {
+public:
+    void stop();
+    [[nodiscard]] Usage usage_of(const Process& process) const;
+
+private:
+    std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
+    std::optional<double> seconds_;
+};
+
 /// Runs the arm to a clean end, within the load's timeout.
 Outcome<Captured> run_to_end(const Arm& arm, const std::vector<std::string>& more, const Load& load);
 
@@ -40,14 +52,19 @@ public:
         return Session::repeat(work, 0, passes);
     }
 
+    Usage usage() override { return {.peak_bytes = peak_bytes_}; }
+
 protected:
-    [[nodiscard]] Outcome<Captured> run(const std::vector<std::string>& more = {}) const {
-        return run_to_end(arm_, more, load_);
+    Outcome<Captured> run(const std::vector<std::string>& more = {}) {
+        Outcome<Captured> result = run_to_end(arm_, more, load_);
+        peak_bytes_ = std::max(peak_bytes_, result ? result->exit.peak_bytes : std::nullopt);
+        return result;
     }
 
 private:
     Arm arm_;
     Load load_;
+    std::optional<std::int64_t> peak_bytes_;
 };
 
 } // namespace fuselab::bench

@@ -80,6 +80,7 @@ public:
         if (!result) {
             return result.failure();
         }
+        peak_bytes_ = std::max(peak_bytes_, result->exit.peak_bytes);
         try {
             const imported::SpeedRow row = only_row(*result, work.test, dropped + passes);
             note_devices(row, result->errors);
@@ -88,6 +89,8 @@ public:
             return crash(error.what(), result->errors);
         }
     }
+
+    Usage usage() override { return {.peak_bytes = peak_bytes_}; }
 
 private:
     static imported::SpeedRow only_row(const Captured& result, const Test& test, std::size_t samples) {
@@ -122,6 +125,7 @@ private:
     std::string help_;
     std::optional<ScratchFolder> link_folder_;
     Properties seen_;
+    std::optional<std::int64_t> peak_bytes_;
 };
 
 } // namespace

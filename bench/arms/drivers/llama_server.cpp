@@ -54,9 +54,12 @@ public:
     Outcome<Properties> loaded() override {
         if (!loaded_) {
             loaded_ = wait_until_healthy();
+            load_timer_.stop();
         }
         return *loaded_;
     }
+
+    Usage usage() override { return process_ ? load_timer_.usage_of(*process_) : Usage{}; }
 
     Outcome<double> time(const Work& work) override {
         std::vector<std::vector<Token>> prompts(slots_);
@@ -234,6 +237,7 @@ private:
     std::string key_;
     std::int64_t vocab_ = 256; // every vocabulary has these, should the server not say
     Coroner coroner_;
+    LoadTimer load_timer_;
     std::optional<Process> process_;
     std::optional<Outcome<Properties>> loaded_;
 };

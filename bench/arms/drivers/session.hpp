@@ -51,6 +51,13 @@ struct LogitsShape {
     std::int64_t vocab = 0;
 };
 
+/// What a start has taken so far. What a driver cannot tell is empty.
+struct Usage {
+    std::optional<double> load_seconds;        // only of a program that stays loaded
+    std::optional<std::int64_t> peak_bytes;    // of host memory, with the files that it has mapped
+    std::optional<std::int64_t> private_bytes; // now, without those
+};
+
 /// It begins to load when it is made, so two arms load side by side. Destroying it ends its processes.
 /// What a driver does not override is `unsupported`. Two sessions may be used from two threads.
 class Session {
@@ -71,6 +78,8 @@ public:
 
     /// The seconds of `passes` repetitions, after `warm_ups` that are dropped.
     virtual Outcome<std::vector<double>> repeat(const Work& work, int warm_ups, int passes);
+
+    virtual Usage usage() { return {}; }
 
     /// Lowers the timeout, once it is known how long the work should take.
     virtual void limit_wait(double /*seconds*/) {}

@@ -40,6 +40,7 @@ public:
     Outcome<Properties> loaded() override {
         if (!loaded_) {
             loaded_ = receive(read_load_reply);
+            load_timer_.stop();
         }
         return *loaded_;
     }
@@ -85,6 +86,8 @@ public:
         timeout_seconds_ = usual;
         return counts;
     }
+
+    Usage usage() override { return load_timer_.usage_of(process_); }
 
     void limit_wait(double seconds) override { timeout_seconds_ = std::min(timeout_seconds_, seconds); }
 
@@ -137,6 +140,7 @@ private:
     }
 
     Coroner coroner_;
+    LoadTimer load_timer_;
     Process process_;
     double timeout_seconds_;
     Deadline grace_{}; // how long the destructor waits

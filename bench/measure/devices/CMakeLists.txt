@@ -1,4 +1,4 @@
-fuselab_library(devices PUBLIC fuselab::system PRIVATE $<TARGET_NAME_IF_EXISTS:fuselab::sysman> ${CMAKE_DL_LIBS})
+fuselab_library(devices PUBLIC fuselab::system PRIVATE $<TARGET_NAME_IF_EXISTS:fuselab::sysman> ${CMAKE_DL_LIBS} Threads::Threads)
 
 add_subdirectory(sysman)
 add_subdirectory(cuda_order)

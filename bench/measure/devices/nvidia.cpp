@@ -73,9 +73,12 @@ public:
         if (const auto pci = ask<nvml::PciInfo>(nvml_.pci_info, handle)) {
             identity_.pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", pci->domain, pci->bus, pci->device);
         }
-        if (const auto memory = ask<nvml::Memory>(nvml_.memory, handle)) {
-            identity_.memory_bytes = memory->total;
+        nvml::Memory memory{};
+        const nvml::Status status = nvml_.memory(handle, &memory);
+        if (status == nvml::success) {
+            identity_.memory_bytes = memory.total;
         }
+        identity_.shares_host_memory = status == nvml::not_supported || is_one_memory_gpu(identity_.name);
     }
 
     [[nodiscard]] const DeviceIdentity& identity() const override { return identity_; }
@@ -87,16 +90,14 @@ public:
         if (const auto reasons = ask<nvml::Count>(nvml_.clock_reasons, handle_)) {
             reading.throttles = throttles_in(*reasons);
         }
-        reading.energy_joules = in_thousands(ask<nvml::Count>(nvml_.millijoules, handle_));
+        reading.energy_joules = energy_joules();
         reading.power_watts = in_thousands(ask<unsigned>(nvml_.milliwatts, handle_));
         reading.memory_clock_mhz = ask<unsigned>(nvml_.clock_mhz, handle_, nvml::clock_memory);
         reading.temperature_celsius = ask<unsigned>(nvml_.temperature_celsius, handle_, nvml::sensor_die);
         if (const auto utilization = ask<nvml::Utilization>(nvml_.utilization, handle_)) {
             reading.busy_percent = utilization->gpu_percent;
         }
-        if (const auto memory = ask<nvml::Memory>(nvml_.memory, handle_)) {
-            reading.used_memory_bytes = memory->used;
-        }
+        reading.used_memory_bytes = used_memory_bytes();
         for (const auto& [policy, throttle] :
              {std::pair{nvml::policy_power, Throttle::power}, {nvml::policy_thermal, Throttle::thermal}}) {
             if (const auto violation = ask<nvml::Violation>(nvml_.violation, handle_, policy)) {
@@ -104,6 +105,15 @@ public:
             }
         }
         return reading;
+    }
+
+    std::optional<double> energy_joules() override {
+        return in_thousands(ask<nvml::Count>(nvml_.millijoules, handle_));
+    }
+
+    std::optional<std::int64_t> used_memory_bytes() override {
+        const auto memory = ask<nvml::Memory>(nvml_.memory, handle_);
+        return memory ? std::optional<std::int64_t>(memory->used) : std::nullopt;
     }
 
     std::optional<std::vector<DeviceProcess>> processes() override {

@@ -8,6 +8,7 @@ namespace fuselab::bench::nvml {
 
 using Status = int;
 inline constexpr Status success = 0;
+inline constexpr Status not_supported = 3;
 inline constexpr Status not_found = 6;
 inline constexpr Status insufficient_size = 7;
 inline constexpr Status driver_not_loaded = 9;

@@ -17,8 +17,9 @@ struct Knowledge {
 };
 
 struct CellForecast {
-    double block_seconds = 0; // with its share of restarting the arms
-    bool is_measured = false; // or else guessed from the model's size
+    double block_seconds = 0;  // with its share of restarting the arms
+    bool is_measured = false;  // or else guessed from the model's size
+    double search_seconds = 0; // that its long block adds
 };
 
 struct Forecast {

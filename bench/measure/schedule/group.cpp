@@ -1,8 +1,16 @@
 #include "bench/measure/schedule/group.hpp"
 
 #include <algorithm>
+#include <filesystem>
+#include <future>
 
 namespace fuselab::bench {
+
+std::int64_t Group::model_bytes() const {
+    std::error_code unknown;
+    const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(load.model, unknown));
+    return unknown ? 0 : bytes;
+}
 
 std::vector<Group> group_cells(const Run& run, const TimingOptions& timing, const Rig& rig) {
     std::vector<Group> groups;
@@ -53,9 +61,26 @@ std::optional<Side> side_in(const Cell& cell, std::size_t arm) {
     return cell.arms.patch == arm ? std::optional(Side::patch) : std::nullopt;
 }
 
-Sessions::~Sessions() {
+void Sessions::end(std::size_t arm) {
+    sessions_.at(arm)->dismiss();
+    drop(arm);
+}
+
+void Sessions::dismiss() {
     for (const auto& [arm, session] : sessions_) {
         session->dismiss();
+    }
+}
+
+void await_loads(std::span<Sessions> starts) {
+    std::vector<std::future<Outcome<Properties>>> replies;
+    for (const Sessions& start : starts) {
+        for (const auto& [arm, session] : start.sessions_) {
+            replies.push_back(std::async(std::launch::async, &Session::loaded, session.get()));
+        }
+    }
+    for (auto& reply : replies) {
+        [[maybe_unused]] const Outcome<Properties> kept_by_the_session = reply.get();
     }
 }
 

@@ -22,8 +22,12 @@ struct Group {
     std::map<std::size_t, double> pass_seconds; // by cell
     double warm_up_seconds = 0;                 // what the first requests cost beyond that, on all arms
     double slowest_seconds = 0;                 // of any load or pass
+    int starts_at_once = 1;                     // of all its arms, that fit in memory
 
-    double last_round_seconds = 0;
+    double last_round_seconds = 0; // with its share of the starts
+
+    /// 0 when there is no such file.
+    [[nodiscard]] std::int64_t model_bytes() const;
 };
 
 /// Cells of one model and settings go together, as far as `resident_arms` arms can serve them.
@@ -44,16 +48,24 @@ public:
     Sessions() = default;
     Sessions(const Sessions&) = delete;
     Sessions& operator=(const Sessions&) = delete;
-    ~Sessions();
+    ~Sessions() { dismiss(); }
 
     void add(std::size_t arm, std::unique_ptr<Session> session) { sessions_[arm] = std::move(session); }
     /// After a failure, when nothing that it answers can be trusted.
     void drop(std::size_t arm) { sessions_.erase(arm); }
+    /// Returns when it has ended.
+    void end(std::size_t arm);
+    void dismiss();
     [[nodiscard]] bool has(std::size_t arm) const { return sessions_.contains(arm); }
     Session& operator[](std::size_t arm) { return *sessions_.at(arm); }
+
+    /// Each is waited for by a thread of its own, so that its time to load is seen and its log is read.
+    friend void await_loads(std::span<Sessions> starts);
 
 private:
     std::map<std::size_t, std::unique_ptr<Session>> sessions_;
 };
+
+void await_loads(std::span<Sessions> starts);
 
 } // namespace fuselab::bench

@@ -1,6 +1,17 @@
 #include "bench/measure/schedule/occupation.hpp"
 
 namespace fuselab::bench {
+namespace {
+
+Placement placement_of_all(const Run& run, std::span<const std::size_t> cells, const Rig& rig) {
+    Placement placement;
+    for (const std::size_t index : cells) {
+        placement.add(placement_of(run, run.cells[index], std::bind_front(&DevicePool::locate, rig.pool)));
+    }
+    return placement;
+}
+
+} // namespace
 
 Placement placement_of(const Run& run, const Cell& cell, const Locate& locate) {
     const auto asked = find(cell.settings, setting::devices);
@@ -20,15 +31,15 @@ Placement placement_of(const Run& run, const Cell& cell, const Locate& locate) {
     return both;
 }
 
+Devices cards_under(const Run& run, std::span<const std::size_t> cells, const Rig& rig) {
+    return rig.pool ? placement_of_all(run, cells, rig).devices : Devices{};
+}
+
 DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
     if (!rig.pool) {
         return {};
     }
-    Placement placement;
-    for (const std::size_t index : cells) {
-        placement.add(placement_of(run, run.cells[index], std::bind_front(&DevicePool::locate, rig.pool)));
-    }
-    DeviceLease lease = rig.pool->occupy(placement);
+    DeviceLease lease = rig.pool->occupy(placement_of_all(run, cells, rig));
     for (const std::string& warning : lease.warnings) {
         run.add_warning(warning);
     }

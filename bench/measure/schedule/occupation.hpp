@@ -14,6 +14,9 @@ using Locate = std::function<Placement(const DeviceChoice&)>;
 /// Of both arms: where they say that they ran, or until then, all that they might take.
 Placement placement_of(const Run& run, const Cell& cell, const Locate& locate);
 
+/// Those of the cells' devices that can be read.
+Devices cards_under(const Run& run, std::span<const std::size_t> cells, const Rig& rig);
+
 /// Waits until the cells' devices are free, and adds to the run's warnings if they never were.
 DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig);
 

@@ -1,7 +1,8 @@
 #include "bench/measure/schedule/pilot.hpp"
 
+#include "bench/measure/schedule/occupation.hpp"
 #include "bench/measure/schedule/proof.hpp"
-#include "bench/system/library_watch.hpp"
+#include "bench/measure/schedule/trial.hpp"
 
 #include <fmt/core.h>
 
@@ -9,97 +10,6 @@
 
 namespace fuselab::bench {
 namespace {
-
-/// Only the last try shows what a pass costs. Those before it pay for caches, lazy loading and, in a worker,
-/// the capture of a GPU's graph.
-int tries_for(const Test& test, Driver driver, const Properties& loaded) {
-    return test.benchmark.empty() ? 1 + warm_ups_needed(driver == Driver::worker && ran_on_gpu(loaded)) : 1;
-}
-
-/// Tries every cell of a group on some arms that are loaded together.
-class Trial {
-public:
-    Trial(Run& run, Group& group, const Rig& rig) : run_(run), group_(group), rig_(rig) {}
-
-    void run(std::span<const std::size_t> arms) {
-        const double begun = rig_.seconds();
-        for (const std::size_t arm : arms) {
-            start(arm);
-        }
-        for (const std::size_t arm : arms) {
-            [[maybe_unused]] const auto reply = sessions_[arm].loaded(); // each cell looks at it
-        }
-        group_.slowest_seconds = std::max(group_.slowest_seconds, rig_.seconds() - begun);
-        for (const std::size_t index : group_.cells) {
-            for (const std::size_t arm : arms) {
-                if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
-                    run_.cells[index].failures[*side] = try_cell(index, *side);
-                }
-            }
-        }
-        for (const std::size_t arm : arms) {
-            add_fingerprints(run_.arms[arm], watches_[arm].loaded());
-        }
-    }
-
-private:
-    void start(std::size_t arm) {
-        Arm watched = run_.arms[arm];
-        watched.environment = watches_[arm].added_to(watched.environment);
-        sessions_.add(arm, rig_.start(watched, group_.load));
-    }
-
-    std::optional<Failure> try_cell(std::size_t index, Side side) {
-        Cell& cell = run_.cells[index];
-        const std::size_t arm = cell.arms[side];
-        if (!sessions_.has(arm)) {
-            start(arm);
-        }
-        Session& session = sessions_[arm];
-        if (const Outcome<Properties> reply = session.loaded(); !reply) {
-            return reply.failure();
-        }
-        std::optional<Failure> failure = measure_cost(session, index, run_.arms[arm].driver);
-        cell.loaded[side] = *session.loaded(); // llama-bench knows its devices only now
-        if (failure) {
-            sessions_.drop(arm);
-        }
-        return failure;
-    }
-
-    /// A cost is what the clock shows, when a worker says that it took longer than that.
-    std::optional<Failure> measure_cost(Session& session, std::size_t index, Driver driver) {
-        const Cell& cell = run_.cells[index];
-        const Work work = warm_up_for(whole_work(cell));
-        constexpr double cheap_seconds = 1;
-        const int tries = tries_for(cell.test, driver, *session.loaded());
-        double first_seconds = 0;
-        double cost_seconds = cheap_seconds;
-        for (int attempt = 0; attempt < tries && first_seconds <= cheap_seconds; ++attempt) {
-            const double begun = rig_.seconds();
-            const Outcome<double> seconds = session.time(work);
-            if (!seconds) {
-                return seconds.failure();
-            }
-            const double clock_seconds = rig_.seconds() - begun;
-            cost_seconds = std::min(*seconds, clock_seconds);
-            group_.slowest_seconds = std::max(group_.slowest_seconds, clock_seconds);
-            first_seconds = attempt == 0 ? cost_seconds : first_seconds;
-            group_.warm_up_seconds += attempt == 0 ? clock_seconds - cost_seconds : 0;
-        }
-        const double scale =
-            work.test == cell.test ? 1 : static_cast<double>(cell.test.generate) / work.test.generate;
-        group_.pass_seconds[index] += cost_seconds * scale / 2; // the mean of both arms
-        group_.slowest_seconds = std::max(group_.slowest_seconds, cost_seconds * scale);
-        return std::nullopt;
-    }
-
-    Run& run_;
-    Group& group_;
-    const Rig& rig_;
-    std::map<std::size_t, LibraryWatch> watches_;
-    Sessions sessions_;
-};
 
 bool ran_out_of_memory(const Cell& cell) {
     return std::ranges::any_of(both_sides, [&](Side side) {
@@ -113,13 +23,10 @@ std::vector<std::size_t> cells_out_of_memory(const Run& run, const Group& group)
     return cells;
 }
 
-/// A GPU refuses what it cannot hold. The host does not: it swaps, or kills something, so it is never put to
-/// the test.
-bool may_swamp_host(const Group& group, std::size_t arms, const Rig& rig) {
-    std::error_code unknown;
-    const auto model_bytes = static_cast<double>(std::filesystem::file_size(group.load.model, unknown));
-    return !unknown && rig.free_host_bytes &&
-           model_bytes * static_cast<double>(arms) > static_cast<double>(*rig.free_host_bytes);
+bool starts_differ(const Cell& cell) {
+    return std::ranges::any_of(material_changes(cell.costs), [](const CostChange& change) {
+        return change.kind == CostKind::load || change.kind == CostKind::first_request;
+    });
 }
 
 std::optional<std::string> reason_to_launch(const Run& run, std::span<const std::size_t> arms,
@@ -138,31 +45,72 @@ std::optional<std::string> reason_to_launch(const Run& run, std::span<const std:
     return timing.schedule == Schedule::launch ? std::optional<std::string>("as asked") : std::nullopt;
 }
 
+/// A GPU with memory of its own refuses what it cannot hold. The host does not: it swaps, kills something or,
+/// where a GPU shares its memory, hangs. So the host is never put to the test.
 class Pilot {
 public:
     Pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig)
-        : run_(run), group_(group), timing_(timing), rig_(rig), arms_(arms_of(run, group.cells)) {}
+        : run_(run),
+          group_(group),
+          timing_(timing),
+          rig_(rig),
+          arms_(arms_of(run, group.cells)),
+          free_bytes_(rig.free_host_bytes()) {}
 
-    void fly() {
-        if (const auto reason = reason_to_launch(run_, arms_, timing_)) {
+    void choose_schedule() {
+        const std::optional<std::string> reason = reason_to_launch(run_, arms_, timing_);
+        if (has_one_memory() && group_.model_bytes() > free_bytes_.value_or(INT64_MAX)) {
+            fail(group_.cells,
+                 "the model is larger than the free memory, which the GPU shares with the host");
+        } else if (reason) {
             try_alone();
             choose_launch(*reason);
+        } else if (!has_one_memory() &&
+                   (timing_.schedule || fits(group_.model_bytes() * std::ssize(arms_)))) {
+            try_together();
+        } else if (const std::int64_t needed_bytes = try_alone(); has_one_memory()) {
+            constexpr std::int64_t spare_bytes = 2'000'000'000; // the checks and the census need more
+            if (!fits(needed_bytes + needed_bytes / 10 + spare_bytes)) {
+                keep_apart(working_cells(run_, group_));
+            }
+        } else if (group_.on_gpu) {
+            try_together();
+        } else {
+            choose_launch("the model does not fit in host memory twice");
+        }
+    }
+
+    /// One slow start may be chance, or a cold disk. A second, in the other order, tells.
+    void confirm_slow_starts() {
+        const std::vector<std::size_t> cells = working_cells(run_, group_);
+        if (std::ranges::none_of(cells,
+                                 [&](std::size_t index) { return starts_differ(run_.cells[index]); })) {
             return;
         }
-        if (!timing_.schedule && may_swamp_host(group_, arms_.size(), rig_)) {
-            try_alone();
-            if (!group_.on_gpu) {
-                choose_launch("the model does not fit in host memory twice");
-                return;
-            }
+        const std::vector<std::size_t> arms = arms_of(run_, cells, Side::patch);
+        const std::size_t at_once = group_.schedule == Schedule::resident ? arms.size() : 1;
+        for (std::size_t first = 0; first < arms.size(); first += at_once) {
+            retime_start(run_, group_, std::span(arms).subspan(first, at_once), rig_);
         }
-        try_together();
     }
 
 private:
+    [[nodiscard]] bool fits(std::int64_t bytes) const { return bytes <= free_bytes_.value_or(INT64_MAX); }
+
+    /// By the cards that the arms may take, and once they have loaded, by the GPU that they name.
+    [[nodiscard]] bool has_one_memory() const {
+        const auto is_named = [&](std::size_t index) {
+            return is_one_memory_gpu(find(run_.cells[index].loaded.base, reported::gpu).value_or(""));
+        };
+        return std::ranges::any_of(group_.cells, is_named) ||
+               std::ranges::any_of(cards_under(run_, group_.cells, rig_),
+                                   [](const auto& card) { return card->identity().shares_host_memory; });
+    }
+
     void reset() {
         group_.pass_seconds.clear();
         group_.warm_up_seconds = 0;
+        group_.starts_at_once = 1;
     }
 
     void note_devices() {
@@ -171,21 +119,25 @@ private:
         });
     }
 
-    void try_alone() {
+    /// Gives the bytes that the arms would need together.
+    std::int64_t try_alone() {
         reset();
+        std::int64_t bytes = 0;
         for (const std::size_t& arm : arms_) {
-            Trial(run_, group_, rig_).run({&arm, 1});
+            bytes += run_trial(run_, group_, {&arm, 1}, rig_).total_bytes;
         }
         note_devices();
+        return bytes;
     }
 
     /// Whichever arm asks second is refused the memory, so only a start alone shows whether it is at fault.
     void try_together() {
         reset();
-        Trial(run_, group_, rig_).run(arms_);
+        const Footprint footprint = run_trial(run_, group_, arms_, rig_);
         note_devices();
         std::vector<std::size_t> crowded_out = cells_out_of_memory(run_, group_);
         if (crowded_out.empty()) {
+            group_.starts_at_once = starts_that_fit(footprint);
             return;
         }
         for (const std::size_t index : crowded_out) {
@@ -193,13 +145,33 @@ private:
         }
         try_alone();
         std::erase_if(crowded_out, [&](std::size_t index) { return run_.cells[index].failed(); });
-        if (timing_.schedule != Schedule::resident) {
-            choose_launch("the arms do not fit in memory together");
-            return;
+        keep_apart(crowded_out);
+    }
+
+    /// Within most of a card, half of the host's free memory, and a core for each process.
+    [[nodiscard]] int starts_that_fit(const Footprint& footprint) const {
+        if (!footprint.card_share || !free_bytes_ || has_one_memory()) {
+            return 1;
         }
-        const Failure crowded{Status::out_of_memory,
-                              "the arms fit in memory only one at a time; use --schedule launch"};
-        for (const std::size_t index : crowded_out) {
+        const double host_share =
+            static_cast<double>(footprint.host_bytes) / static_cast<double>(*free_bytes_);
+        const double starts = std::min({0.9 / *footprint.card_share, 0.5 / std::max(host_share, 1e-9),
+                                        static_cast<double>(rig_.cores) / static_cast<double>(arms_.size())});
+        return std::max(1, static_cast<int>(starts));
+    }
+
+    /// These cells work only with one arm loaded at a time.
+    void keep_apart(std::span<const std::size_t> cells) {
+        if (timing_.schedule == Schedule::resident) {
+            fail(cells, "the arms fit in memory only one at a time; use --schedule launch");
+        } else {
+            choose_launch("the arms do not fit in memory together");
+        }
+    }
+
+    void fail(std::span<const std::size_t> cells, const std::string& message) {
+        const Failure crowded{Status::out_of_memory, message};
+        for (const std::size_t index : cells) {
             run_.cells[index].failures = {crowded, crowded};
         }
     }
@@ -214,13 +186,16 @@ private:
     const TimingOptions& timing_;
     const Rig& rig_;
     std::vector<std::size_t> arms_;
+    std::optional<std::int64_t> free_bytes_; // of the host, before any arm has started
 };
 
 } // namespace
 
 void run_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig) {
     group.why_that_schedule = timing.schedule ? "as asked" : "the arms fit in memory together";
-    Pilot(run, group, timing, rig).fly();
+    Pilot pilot(run, group, timing, rig);
+    pilot.choose_schedule();
+    pilot.confirm_slow_starts();
     for (const std::size_t index : working_cells(run, group)) {
         run.cells[index].schedule = {group.schedule, group.why_that_schedule};
     }

@@ -6,7 +6,7 @@
 
 namespace fuselab::bench {
 
-/// Fills in the group, the cells' `loaded` and `failures`, and the arms' `files`.
+/// Fills in the group, the cells' `loaded`, `costs` and `failures`, and the arms' `files`.
 void run_pilot(Run& run, Group& group, const TimingOptions& timing, const Rig& rig);
 
 } // namespace fuselab::bench

@@ -3,6 +3,7 @@
 
 #include "bench/arms/drivers/session.hpp"
 #include "bench/core/run.hpp"
+#include "bench/measure/devices/power.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -29,8 +30,10 @@ struct Rig {
     std::function<double()> seconds; // since the run began
     std::function<bool()> coin;
     std::function<std::string(const std::string& model)> model_file; // makes a synthetic one
-    std::optional<std::int64_t> free_host_bytes;
+    std::function<std::optional<std::int64_t>()> free_host_bytes = [] { return std::nullopt; };
+    int cores = 1;
     std::shared_ptr<DevicePool> pool; // without one, no device is locked, waited for or read
+    std::function<decltype(bench::watts_during)> watts_during = bench::watts_during;
 
     std::function<std::vector<Check>(const CheckTarget&)> check; // empty when no check is asked for
 

@@ -1,7 +1,6 @@
 #include "bench/measure/schedule/round.hpp"
 
-#include "bench/measure/schedule/occupation.hpp"
-#include "bench/measure/stats/order.hpp"
+#include "bench/measure/schedule/costing.hpp"
 #include "bench/measure/stats/stopping_rule.hpp"
 
 #include <algorithm>
@@ -13,32 +12,38 @@ double amount_of(const Work& work) {
     return std::max(work.test.tokens(), 1);
 }
 
-Both<int> blocks_led(const Run& run, std::span<const std::size_t> cells) {
-    Both<int> led{};
-    for (const std::size_t index : cells) {
-        for (const Block& block : run.cells[index].blocks) {
-            ++led[block.first];
-        }
-    }
-    return led;
+StoppingRule rule_of(const Run& run, const Cell& cell, const TimingOptions& timing) {
+    const TimingPlan& plan = *cell.plan;
+    return rule_after(cell.blocks,
+                      {.series = plan.series,
+                       .alpha = timing.alpha,
+                       .planned_cells = static_cast<int>(run.cells.size()),
+                       .delta_percent = timing.delta_percent,
+                       .precision_percent = timing.precision_percent,
+                       .max_blocks = timing.max_blocks,
+                       .usual_pairs = plan.long_passes > 0 ? std::optional(plan.pairs()) : std::nullopt,
+                       .least_pairs = plan.least_passes * plan.slices_per_pass,
+                       .ignores_even_stalls = timing.series == Series::trimmed});
 }
 
 class Round {
 public:
-    Round(Run& run, Group& group, std::span<const std::size_t> cells, const TimingOptions& timing,
-          std::optional<double> ceiling_seconds, const Rig& rig)
+    Round(Run& run, const Group& group, std::span<const std::size_t> cells, const Start& start,
+          const TimingOptions& timing, std::optional<double> ceiling_seconds, const Rig& rig)
         : run_(run),
           group_(group),
           cells_(cells),
           timing_(timing),
           ceiling_seconds_(ceiling_seconds),
           rig_(rig),
-          first_(next_leader(blocks_led(run, cells), rig.coin)),
-          lease_(occupy(run, cells, rig)) {}
+          first_(start.first),
+          meter_(start.meter),
+          load_seconds_(start.load_seconds) {}
 
-    void resident() {
-        Sessions sessions;
-        load(sessions, arms_of(run_, cells_, first_));
+    void resident(Sessions& sessions) {
+        for (const std::size_t arm : arms_of(run_, cells_)) {
+            require_loaded(sessions, arm);
+        }
         for (const std::size_t index : in_timing_order()) {
             const Cell& cell = run_.cells[index];
             if (sessions.has(cell.arms.base) && sessions.has(cell.arms.patch)) {
@@ -62,43 +67,28 @@ public:
     }
 
 private:
-    /// Where a GPU's host favours the leader's decoding, a prompt before it hides that. A usual run gains by
-    /// this. A precise one allows for the advantage instead, which must then stay the same when the prompts
-    /// are done.
+    /// Where a GPU's host favours the leader's decoding, a prompt before it hides that. The advantage is
+    /// allowed for, so it must stay the same when the prompts are done.
     [[nodiscard]] std::vector<std::size_t> in_timing_order() const {
         std::vector order(cells_.begin(), cells_.end());
-        if (timing_.precision_percent) {
-            std::ranges::sort(order, {}, [&](std::size_t index) {
-                return std::pair(run_.cells[index].test.prompt > 0, index);
-            });
-        }
+        std::ranges::sort(order, {}, [&](std::size_t index) {
+            return std::pair(run_.cells[index].test.prompt > 0, index);
+        });
         return order;
     }
 
-    /// They load side by side. One that cannot fails all its cells.
-    void load(Sessions& sessions, const std::vector<std::size_t>& arms) {
-        const double begun = rig_.seconds();
-        for (const std::size_t arm : arms) {
-            sessions.add(arm, rig_.start(run_.arms[arm], group_.load));
-            if (!timing_.timeout_seconds) {
-                sessions[arm].limit_wait(std::max(60.0, 50 * group_.slowest_seconds));
-            }
+    /// An arm that cannot load fails all its cells.
+    void require_loaded(Sessions& sessions, std::size_t arm) {
+        const Outcome<Properties> reply = sessions[arm].loaded();
+        if (reply) {
+            return;
         }
-        for (const std::size_t arm : arms) {
-            if (const Outcome<Properties> reply = sessions[arm].loaded(); !reply) {
-                fail_all_cells(arm, reply.failure());
-                sessions.drop(arm);
-            }
-        }
-        load_seconds_ = rig_.seconds() - begun;
-    }
-
-    void fail_all_cells(std::size_t arm, const Failure& failure) {
         for (const std::size_t index : cells_) {
             if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
-                run_.cells[index].failures[*side] = failure;
+                run_.cells[index].failures[*side] = reply.failure();
             }
         }
+        sessions.drop(arm);
     }
 
     /// Made in the first round rather than the pilot, whose start also paid for a cold disk and driver.
@@ -108,24 +98,36 @@ private:
             const double loading_seconds =
                 group_.schedule == Schedule::launch ? 2 * load_seconds_ : load_seconds_;
             const double pairs_of_arms = static_cast<double>(arms_of(run_, group_.cells).size()) / 2;
-            const Costs costs{.pass_seconds = group_.pass_seconds.at(index),
+            const Paces paces{.pass_seconds = group_.pass_seconds.at(index),
                               .restart_seconds = (loading_seconds + group_.warm_up_seconds) / pairs_of_arms,
                               .ceiling_seconds = ceiling_seconds_,
                               .on_gpu = group_.on_gpu};
-            plan = plan_timing(run_.cells[index].test, group_.schedule, timing_.series, costs);
+            plan = plan_timing(run_.cells[index].test, group_.schedule, timing_.series, paces);
         }
         return *plan;
     }
 
+    /// The cell's plan, with the passes of its next block. A plain change does not wait for a search.
+    TimingPlan next_plan(std::size_t index) {
+        TimingPlan plan = plan_of(index);
+        const StoppingRule rule = rule_of(run_, run_.cells[index], timing_);
+        if (rule.wants_long_block()) {
+            const Judgement judgement = rule.judgement();
+            const bool is_brief = is_plain(judgement.total.change_percent) && !judgement.long_blocks_only;
+            plan.passes = is_brief ? std::min(plan.long_passes, 2 * plan.passes) : plan.long_passes;
+        }
+        return plan;
+    }
+
     void time_in_turns(Sessions& sessions, std::size_t index) {
         Cell& cell = run_.cells[index];
-        const TimingPlan& plan = plan_of(index);
+        const TimingPlan plan = next_plan(index);
         const std::vector<Work> slices = next_slices(cell, plan);
         // Whatever precedes the first slice weighs on the leader alone. So the leader warms up last, which
         // spares it a switch, and the cards are read before that, since a reading slows the next slice.
         for (int left = plan.warm_ups; left > 0 && !cell.failed(); --left) {
             if (left == 1) {
-                lease_.meter.start();
+                meter_.start();
             }
             time_pair(sessions, cell, warm_up_for(slices.front()), other(first_));
         }
@@ -135,7 +137,10 @@ private:
             block.work += amount_of(slices[i]);
         }
         if (!cell.failed()) {
-            conditions_[index] = lease_.meter.stop();
+            conditions_[index] = meter_.stop();
+            for (const Side side : both_sides) {
+                note_host_memory(run_, group_.cells, cell.arms[side], sessions[cell.arms[side]]);
+            }
             commit(index, std::move(block));
         }
     }
@@ -159,15 +164,18 @@ private:
         Cell& cell = run_.cells[index];
         const std::size_t arm = cell.arms[side];
         if (!sessions.has(arm)) {
-            load(sessions, {arm});
+            const double begun = rig_.seconds();
+            sessions.add(arm, start_for_timing(run_.arms[arm], group_, timing_, rig_));
+            require_loaded(sessions, arm);
+            load_seconds_ = rig_.seconds() - begun;
         }
         if (!sessions.has(arm)) {
             return {};
         }
-        const TimingPlan& plan = plan_of(index);
-        lease_.meter.start();
+        const TimingPlan plan = next_plan(index);
+        meter_.start();
         const auto times = sessions[arm].repeat(whole_work(cell), plan.warm_ups, plan.passes);
-        conditions_[index] = joined(conditions_[index], lease_.meter.stop());
+        conditions_[index] = joined(conditions_[index], meter_.stop());
         if (run_.arms[arm].driver ==
             Driver::llama_bench) { // whose stretch is mostly the loading of its model
             std::ranges::for_each(conditions_[index], [](Conditions& card) { card.joules.reset(); });
@@ -177,6 +185,7 @@ private:
             sessions.drop(arm);
             return {};
         }
+        note_host_memory(run_, group_.cells, arm, sessions[arm]);
         return *times;
     }
 
@@ -202,33 +211,37 @@ private:
     }
 
     Run& run_;
-    Group& group_;
+    const Group& group_;
     std::span<const std::size_t> cells_;
     const TimingOptions& timing_;
     std::optional<double> ceiling_seconds_;
     const Rig& rig_;
     Side first_;
-    DeviceLease lease_;
+    Meter& meter_;
     std::map<std::size_t, std::vector<Conditions>> conditions_; // by cell, of its block so far
-    double load_seconds_ = 0;
+    double load_seconds_;
 };
 
 } // namespace
 
-Judgement judge_cell(const Run& run, const Cell& cell, const TimingOptions& timing) {
-    return judge(cell.blocks, {.series = cell.plan->series,
-                               .alpha = timing.alpha,
-                               .planned_cells = static_cast<int>(run.cells.size()),
-                               .delta_percent = timing.delta_percent,
-                               .precision_percent = timing.precision_percent,
-                               .max_blocks = timing.max_blocks});
+std::unique_ptr<Session> start_for_timing(const Arm& arm, const Group& group, const TimingOptions& timing,
+                                          const Rig& rig) {
+    std::unique_ptr<Session> session = rig.start(arm, group.load);
+    if (!timing.timeout_seconds) {
+        session->limit_wait(std::max(60.0, 50 * group.slowest_seconds));
+    }
+    return session;
 }
 
-void run_round(Run& run, Group& group, std::span<const std::size_t> cells, const TimingOptions& timing,
-               std::optional<double> ceiling_seconds, const Rig& rig) {
-    Round round(run, group, cells, timing, ceiling_seconds, rig);
+Judgement judge_cell(const Run& run, const Cell& cell, const TimingOptions& timing) {
+    return rule_of(run, cell, timing).judgement();
+}
+
+void run_round(Run& run, const Group& group, std::span<const std::size_t> cells, const Start& start,
+               const TimingOptions& timing, std::optional<double> ceiling_seconds, const Rig& rig) {
+    Round round(run, group, cells, start, timing, ceiling_seconds, rig);
     if (group.schedule == Schedule::resident) {
-        round.resident();
+        round.resident(start.sessions);
     } else {
         round.launch();
     }

@@ -28,10 +28,10 @@ int whole_times(double amount, double each, int most) {
 /// Each start of a process has an offset that more slices do not remove. On an H100 that offset is nearly all
 /// of decoding's noise, so decoding gets less time than a restart takes. A prompt's noise is in its slices,
 /// so it gets more.
-int passes_worth_a_restart(const Test& test, const Costs& costs) {
+int passes_worth_a_restart(const Test& test, const Paces& paces) {
     const double share = test.generate == 0 ? 1.5 : 0.5;
-    const double seconds = share * std::clamp(costs.restart_seconds, 0.25, 10.0);
-    return whole_times(std::min(seconds, costs.ceiling_seconds.value_or(seconds)), 2 * costs.pass_seconds,
+    const double seconds = share * std::clamp(paces.restart_seconds, 0.25, 10.0);
+    return whole_times(std::min(seconds, paces.ceiling_seconds.value_or(seconds)), 2 * paces.pass_seconds,
                        most_pairs);
 }
 
@@ -41,11 +41,11 @@ TimingPlan evened(TimingPlan plan) {
     return plan;
 }
 
-TimingPlan whole_passes(TimingPlan plan, const Test& test, const Costs& costs) {
+TimingPlan whole_passes(TimingPlan plan, const Test& test, const Paces& paces) {
     constexpr double shortest_slice_seconds = 0.1; // a switch of process costs a GPU about 0.25 ms
-    const int slices = whole_times(costs.pass_seconds, shortest_slice_seconds, most_slices_per_pass(test));
+    const int slices = whole_times(paces.pass_seconds, shortest_slice_seconds, most_slices_per_pass(test));
     plan.slices_per_pass = std::max(1, slices - slices % 2);
-    plan.passes = passes_worth_a_restart(test, costs);
+    plan.passes = passes_worth_a_restart(test, paces);
     return evened(plan);
 }
 
@@ -56,10 +56,56 @@ TimingPlan trimmed(TimingPlan plan, const Test& test, int pairs) {
     return evened(plan);
 }
 
-bool is_affordable(const TimingPlan& plan, const Costs& costs) {
+bool is_affordable(const TimingPlan& plan, const Paces& paces) {
     constexpr double longest_seconds = 5;
-    return 2 * plan.passes * costs.pass_seconds <=
-           std::min(longest_seconds, costs.ceiling_seconds.value_or(longest_seconds));
+    return 2 * plan.passes * paces.pass_seconds <=
+           std::min(longest_seconds, paces.ceiling_seconds.value_or(longest_seconds));
+}
+
+TimingPlan usual_block(const Test& test, Schedule schedule, std::optional<Series> series,
+                       const Paces& paces) {
+    TimingPlan plan{.schedule = schedule, .warm_ups = warm_ups_needed(paces.on_gpu)};
+    if (schedule == Schedule::launch) {
+        plan.passes = test.benchmark.empty() ? passes_worth_a_restart(test, paces) : 1;
+        return plan;
+    }
+    // Stalls are trimmed wherever 32 pairs are cheap: a prompt on a GPU has them too, from its host. Decoding
+    // on a GPU is steady within a start, so there short blocks pay.
+    const TimingPlan shortest = trimmed(plan, test, fewest_pairs_to_trim);
+    const bool is_steady = paces.on_gpu && test.generate > 0;
+    if (series == Series::total || (!series && (is_steady || !is_affordable(shortest, paces)))) {
+        return whole_passes(plan, test, paces);
+    }
+    const double slice_seconds = std::max(paces.pass_seconds / shortest.slices_per_pass, 1e-6);
+    const int best_pairs =
+        std::min(most_pairs, pairs_per_block(std::max(paces.restart_seconds, 1e-6), slice_seconds));
+    const int worthwhile_pairs = test.generate == 0 ? passes_worth_a_restart(test, paces) : 0;
+    const TimingPlan best = trimmed(plan, test, std::max(best_pairs, worthwhile_pairs));
+    return is_affordable(best, paces) ? best : shortest;
+}
+
+/// A stall that comes once in N passes by chance shows within 3 N, 19 times of 20. One that comes at a
+/// process's Nth pass needs a process that lives so long. Slow tests get what time allows.
+TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& paces) {
+    constexpr int rarest_prompts = 100;
+    constexpr int rarest_tokens = 256;
+    constexpr double long_block_seconds = 10;
+    constexpr double search_seconds = 20;
+    const auto passes_within = [&](double seconds, double ceilings, int most) {
+        const double allowed = paces.ceiling_seconds ? ceilings * *paces.ceiling_seconds : seconds;
+        return whole_times(std::min(seconds, allowed), 2 * paces.pass_seconds, most);
+    };
+    const bool has_prompt = test.prompt > 0;
+    const int lifetime = has_prompt ? rarest_prompts : divided_up(2 * rarest_tokens, test.generate);
+    const int exposure = has_prompt ? 3 * rarest_prompts : divided_up(3 * rarest_tokens, test.generate);
+    plan.least_passes = passes_within(search_seconds, 6, exposure);
+    if (plan.passes < lifetime) {
+        TimingPlan longer = plan;
+        longer.passes =
+            std::max(passes_within(long_block_seconds, 3, lifetime), std::min(2 * plan.passes, lifetime));
+        plan.long_passes = plan.schedule == Schedule::resident ? evened(longer).passes : longer.passes;
+    }
+    return plan;
 }
 
 } // namespace
@@ -70,25 +116,9 @@ int warm_ups_needed(bool on_gpu) {
 }
 
 TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series,
-                       const Costs& costs) {
-    TimingPlan plan{.schedule = schedule, .warm_ups = warm_ups_needed(costs.on_gpu)};
-    if (schedule == Schedule::launch) {
-        plan.passes = test.benchmark.empty() ? passes_worth_a_restart(test, costs) : 1;
-        return plan;
-    }
-    // Stalls are trimmed wherever 32 pairs are cheap: a prompt on a GPU has them too, from its host. Decoding
-    // on a GPU is steady within a start, so there short blocks pay.
-    const TimingPlan shortest = trimmed(plan, test, fewest_pairs_to_trim);
-    const bool is_steady = costs.on_gpu && test.generate > 0;
-    if (series == Series::total || (!series && (is_steady || !is_affordable(shortest, costs)))) {
-        return whole_passes(plan, test, costs);
-    }
-    const double slice_seconds = std::max(costs.pass_seconds / shortest.slices_per_pass, 1e-6);
-    const int best_pairs =
-        std::min(most_pairs, pairs_per_block(std::max(costs.restart_seconds, 1e-6), slice_seconds));
-    const int worthwhile_pairs = test.generate == 0 ? passes_worth_a_restart(test, costs) : 0;
-    const TimingPlan best = trimmed(plan, test, std::max(best_pairs, worthwhile_pairs));
-    return is_affordable(best, costs) ? best : shortest;
+                       const Paces& paces) {
+    const TimingPlan plan = usual_block(test, schedule, series, paces);
+    return test.benchmark.empty() ? with_stall_search(plan, test, paces) : plan;
 }
 
 Work whole_work(const Cell& cell) {

@@ -11,7 +11,7 @@
 
 namespace fuselab::bench {
 
-struct Costs {
+struct Paces {
     double pass_seconds = 0;               // one arm doing the whole test once
     double restart_seconds = 0;            // getting both arms ready
     std::optional<double> ceiling_seconds; // what a limit on the run leaves for this cell in a block
@@ -21,7 +21,7 @@ struct Costs {
 /// The passes of a fresh process that are slower than the rest.
 int warm_ups_needed(bool on_gpu);
 
-TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series, const Costs& costs);
+TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series, const Paces& paces);
 
 /// The cell's whole test.
 Work whole_work(const Cell& cell);

@@ -8,9 +8,6 @@ namespace fuselab::bench {
 /// Of at least one value.
 double mean_of(std::span<const double> sample);
 
-/// The sum of squared distances from the mean, of at least one value.
-double squares_about_mean(std::span<const double> sample);
-
 /// Of at least two values, with Bessel's correction.
 double standard_deviation(std::span<const double> sample);
 

@@ -12,12 +12,12 @@ std::optional<double> block_noise_percent(std::span<const Block> blocks, Series 
     if (blocks.size() < 3) {
         return std::nullopt;
     }
-    Both<std::vector<double>> numbers;
+    std::vector<BlockChange> changes;
     for (const Block& block : blocks) {
         const BlockSummary summary = summarize_block(block.slices);
-        numbers[block.first].push_back(series == Series::trimmed ? summary.trimmed : summary.total);
+        changes.push_back({series == Series::trimmed ? summary.trimmed : summary.total, block.first});
     }
-    return 100 * deviation_by_leader(numbers);
+    return 100 * deviation_by_leader(changes);
 }
 
 std::optional<double> resolution_percent(double noise_percent, int blocks, double level) {

@@ -2,18 +2,13 @@
 // one arm leads all of the first four blocks once in eight times, and that would pass for a change.
 #pragma once
 
-#include "bench/core/block.hpp"
+#include "bench/core/side.hpp"
 
 #include <functional>
-#include <span>
 
 namespace fuselab::bench {
 
 /// The arm that has led fewer blocks. When they are level, the coin chooses.
 Side next_leader(Both<int> blocks_led, const std::function<bool()>& coin);
-
-/// Whether the total change of every block that one arm led lies above that of every block that the other
-/// led.
-bool leader_shows(std::span<const Block> blocks);
 
 } // namespace fuselab::bench

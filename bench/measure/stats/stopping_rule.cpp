@@ -11,38 +11,48 @@
 namespace fuselab::bench {
 namespace {
 
-/// Under the stall guard either series may end up deciding, so they share the cell's error rate.
-constexpr double usual_share = 0.8;
-constexpr double reserve_share = 0.2;
-
 void require(bool holds, const char* rule) {
     if (!holds) {
         throw Error(ErrorKind::bad_input, rule);
     }
 }
 
-/// A sign test at 1.5 standard deviations. It is eager on purpose: a needless switch only costs blocks.
-bool one_arm_stalls_more(double patch_stalls, double base_stalls) {
-    const double excess = patch_stalls - base_stalls;
-    return excess * excess > 2.25 * (patch_stalls + base_stalls);
+bool is_inside(const Interval& interval, double delta_percent) {
+    return -delta_percent < interval.low_percent && interval.high_percent < delta_percent;
 }
 
-Verdict cell_verdict(const Estimate& estimate, double delta_percent) {
+/// What one series says by itself.
+struct Finding {
+    Verdict verdict = Verdict::inconclusive;
+    bool below_delta = false;
+
+    bool operator==(const Finding&) const = default;
+};
+
+Finding finding_of(const Estimate& estimate, double delta_percent) {
     if (!estimate.interval) {
-        return Verdict::inconclusive;
+        return {};
     }
-    if (estimate.interval->low_percent > 0) {
-        return Verdict::faster;
+    const bool inside = is_inside(*estimate.interval, delta_percent);
+    if (estimate.interval->low_percent <= 0 && estimate.interval->high_percent >= 0) {
+        return {inside ? Verdict::same : Verdict::inconclusive};
     }
-    if (estimate.interval->high_percent < 0) {
-        return Verdict::slower;
+    if (!inside && std::abs(estimate.change_percent) < delta_percent) {
+        return {}; // probably too small to matter, but that has not been shown
     }
-    return clears_delta(estimate, delta_percent) ? Verdict::same : Verdict::inconclusive;
+    return {estimate.change_percent > 0 ? Verdict::faster : Verdict::slower, inside};
 }
 
 double half_width_percent(const Estimate& estimate) {
     return estimate.interval ? estimate.interval->half_width_percent()
                              : std::numeric_limits<double>::infinity();
+}
+
+/// Whether the interval would clear delta, were it to shrink about its middle until the last block.
+bool is_likely_to_settle(const Estimate& estimate, int blocks, double delta_percent) {
+    const double margin =
+        half_width_percent(estimate) * std::sqrt(static_cast<double>(blocks) / default_max_blocks);
+    return std::abs(std::abs(estimate.change_percent) - delta_percent) > margin;
 }
 
 } // namespace
@@ -62,75 +72,119 @@ void StoppingRule::add(const BlockSummary& block, Side first) {
                     fmt::format("a trimmed mean of {} slice pairs can hide stalls", block.pairs),
                     "judge such blocks on total time");
     }
-    trimmed_.push_back(block.trimmed);
-    total_.push_back(block.total);
-    leaders_.push_back(first);
+    blocks_.push_back({block, first, block.pairs > criteria_.usual_pairs.value_or(block.pairs)});
+    pairs_ += block.pairs;
     patch_stalls_ += block.patch_stalls;
     base_stalls_ += block.base_stalls;
 }
 
 Judgement StoppingRule::judgement() const {
     Judgement judgement{.base_stalls = base_stalls_, .patch_stalls = patch_stalls_};
-    if (total_.empty()) {
+    if (blocks_.empty()) {
         return judgement;
     }
+    judgement.long_blocks_only = has_late_change();
+    const auto judged = [&](Series series) {
+        return changes(series, judgement.long_blocks_only ? std::optional(true) : std::nullopt);
+    };
     const double level = criteria_.alpha / criteria_.planned_cells;
-    if (criteria_.series == Series::total) {
-        judgement.total = estimate_of(total_, level);
-    } else {
-        judgement.total = estimate_of(total_, reserve_share * level);
-        judgement.trimmed = estimate_of(trimmed_, usual_share * level);
-        judgement.decided_by =
-            one_arm_stalls_more(patch_stalls_, base_stalls_) ? Series::total : Series::trimmed;
+    judgement.total = estimate_change(judged(Series::total), level, criteria_.precision_percent);
+    if (criteria_.series == Series::trimmed) {
+        judgement.trimmed = estimate_change(judged(Series::trimmed), level, criteria_.precision_percent);
+        judgement.decided_by = trimmed_decides(judgement) ? Series::trimmed : Series::total;
     }
-    judgement.too_steady = too_steady(judgement.decided_by == Series::total ? total_ : trimmed_);
-    judgement.verdict = cell_verdict(judgement.estimate(), criteria_.delta_percent);
-    const bool has_direction = judgement.verdict == Verdict::faster || judgement.verdict == Verdict::slower;
-    judgement.below_delta =
-        has_direction && std::abs(judgement.estimate().change_percent) < criteria_.delta_percent;
+    judgement.too_steady = too_steady(judged(judgement.decided_by));
+    const Finding finding = finding_of(judgement.estimate(), criteria_.delta_percent);
+    judgement.verdict = finding.verdict;
+    judgement.below_delta = finding.below_delta;
     judgement.settled = enough(judgement);
     return judgement;
 }
 
-Estimate StoppingRule::estimate_of(std::span<const double> series, double level) const {
-    if (!criteria_.precision_percent) {
-        return sequential_estimate(series, level);
+bool StoppingRule::wants_long_block() const {
+    if (!criteria_.usual_pairs || std::ssize(blocks_) < fewest_blocks - 1) {
+        return false;
     }
-    Both<std::vector<double>> by_leader;
-    for (std::size_t block = 0; block < series.size(); ++block) {
-        by_leader[leaders_[block]].push_back(series[block]);
+    return std::ranges::none_of(blocks_, &Entry::is_long) || has_late_change();
+}
+
+std::vector<BlockChange> StoppingRule::changes(Series series, std::optional<bool> is_long) const {
+    std::vector<BlockChange> found;
+    found.reserve(blocks_.size());
+    for (const Entry& block : blocks_) {
+        if (block.is_long == is_long.value_or(block.is_long)) {
+            found.push_back(
+                {series == Series::total ? block.summary.total : block.summary.trimmed, block.first});
+        }
     }
-    return precise_estimate(by_leader, level, *criteria_.precision_percent);
+    return found;
+}
+
+bool StoppingRule::has_late_change() const {
+    const Series series = criteria_.ignores_even_stalls ? criteria_.series : Series::total;
+    return criteria_.usual_pairs &&
+           long_blocks_differ(changes(series, false), changes(series, true), criteria_.delta_percent / 200);
+}
+
+// Trimming narrows the figure, and finds a loss sooner. It never vouches for a patch alone, since the slices
+// that it drops may be the patch's doing.
+bool StoppingRule::trimmed_decides(const Judgement& judgement) const {
+    const Estimate& trimmed = *judgement.trimmed;
+    const std::optional<Interval>& total = judgement.total.interval;
+    const bool is_contradicted = total && (trimmed.change_percent < total->low_percent ||
+                                           trimmed.change_percent > total->high_percent);
+    if (stalls_are_uneven(judgement) || is_contradicted) {
+        return false;
+    }
+    if (criteria_.ignores_even_stalls) {
+        return true;
+    }
+    const Finding on_trimmed = finding_of(trimmed, criteria_.delta_percent);
+    const Finding on_total = finding_of(judgement.total, criteria_.delta_percent);
+    if (on_total.verdict == Verdict::inconclusive) {
+        return on_trimmed == Finding{Verdict::slower};
+    }
+    return on_trimmed == on_total;
 }
 
 bool StoppingRule::enough(const Judgement& judgement) const {
-    const auto blocks = std::ssize(total_);
+    const auto blocks = static_cast<int>(blocks_.size());
     if (criteria_.max_blocks && blocks >= *criteria_.max_blocks) {
         return true;
     }
-    if (criteria_.precision_percent &&
-        half_width_percent(judgement.estimate()) > *criteria_.precision_percent) {
+    const Estimate& estimate = judgement.estimate();
+    if (criteria_.precision_percent && half_width_percent(estimate) > *criteria_.precision_percent) {
         return false;
     }
-    return clears_delta(judgement.estimate(), criteria_.delta_percent) ||
-           blocks >= criteria_.max_blocks.value_or(default_max_blocks);
+    const bool is_loss = judgement.verdict == Verdict::slower && !judgement.below_delta;
+    const bool is_searched = pairs_ >= criteria_.least_pairs || is_loss || is_plain(estimate.change_percent);
+    if (is_searched && clears_delta(estimate, criteria_.delta_percent)) {
+        return true;
+    }
+    if (criteria_.max_blocks || blocks < usual_max_blocks) {
+        return false;
+    }
+    return blocks >= default_max_blocks || !is_likely_to_settle(estimate, blocks, criteria_.delta_percent);
 }
 
-Judgement judge(std::span<const Block> blocks, const Criteria& criteria) {
+StoppingRule rule_after(std::span<const Block> blocks, const Criteria& criteria) {
     StoppingRule rule(criteria);
     for (const Block& block : blocks) {
         rule.add(summarize_block(block.slices), block.first);
     }
-    return rule.judgement();
+    return rule;
 }
 
 bool clears_delta(const Estimate& estimate, double delta_percent) {
-    if (!estimate.interval) {
-        return false;
-    }
-    const auto [low, high] = *estimate.interval;
-    const bool inside = -delta_percent < low && high < delta_percent;
-    return inside || low > delta_percent || high < -delta_percent;
+    return estimate.interval &&
+           (is_inside(*estimate.interval, delta_percent) || estimate.interval->low_percent > delta_percent ||
+            estimate.interval->high_percent < -delta_percent);
+}
+
+/// A sign test at 2.5 standard deviations.
+bool stalls_are_uneven(const Judgement& judgement) {
+    const double excess = judgement.patch_stalls - judgement.base_stalls;
+    return excess * excess > 6.25 * (judgement.patch_stalls + judgement.base_stalls);
 }
 
 } // namespace fuselab::bench

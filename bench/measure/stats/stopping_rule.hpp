@@ -11,16 +11,22 @@
 
 namespace fuselab::bench {
 
-inline constexpr int default_max_blocks = 30;
+/// With no cap given, a cell gets the first of these, and up to the second while that is likely to settle it.
+inline constexpr int usual_max_blocks = 30;
+inline constexpr int default_max_blocks = 60;
 
 /// Fixed before the first block, and never changed in the light of the result.
 struct Criteria {
-    Series series = Series::total; // trimmed needs `fewest_pairs_to_trim`, and is guarded against stalls
-    double alpha = 0.05;           // the chance of any false verdict in the whole run
-    int planned_cells = 1;         // which share it
-    double delta_percent = 0.5;    // smaller changes do not matter
+    Series series = Series::total;           // trimmed needs `fewest_pairs_to_trim`
+    double alpha = 0.05;                     // the chance of any false verdict in the whole run
+    int planned_cells = 1;                   // which share it
+    double delta_percent = 0.5;              // smaller changes do not matter
     std::optional<double> precision_percent; // go on until the interval's half-width is at most this
-    std::optional<int> max_blocks;           // else `default_max_blocks`, which a wanted precision overrides
+    std::optional<int> max_blocks;           // else the default caps, which a wanted precision overrides
+
+    std::optional<int> usual_pairs; // a block with more is a long one; empty when the cell has no long blocks
+    int least_pairs = 0;            // in all blocks, so that a rare stall has had its chance to show
+    bool ignores_even_stalls = false; // the trimmed series needs no support from total time
 };
 
 class StoppingRule {
@@ -34,21 +40,37 @@ public:
     /// The cell's result if it stopped now. Before the first block its estimates mean nothing.
     [[nodiscard]] Judgement judgement() const;
 
+    /// The last of the fewest blocks is long, so that no verdict comes without one. While the long blocks
+    /// show something that the usual ones do not, the next is long too, and they alone are judged.
+    [[nodiscard]] bool wants_long_block() const;
+
 private:
-    [[nodiscard]] Estimate estimate_of(std::span<const double> series, double level) const;
+    struct Entry {
+        BlockSummary summary;
+        Side first = Side::base;
+        bool is_long = false;
+    };
+
+    /// Of all blocks, or of the long or the usual ones.
+    [[nodiscard]] std::vector<BlockChange> changes(Series series, std::optional<bool> is_long = {}) const;
+    [[nodiscard]] bool has_late_change() const;
+    [[nodiscard]] bool trimmed_decides(const Judgement& judgement) const;
     [[nodiscard]] bool enough(const Judgement& judgement) const;
 
     Criteria criteria_;
-    std::vector<double> trimmed_;
-    std::vector<double> total_;
-    std::vector<Side> leaders_;
+    std::vector<Entry> blocks_;
+    int pairs_ = 0;
     int patch_stalls_ = 0;
     int base_stalls_ = 0;
 };
 
-Judgement judge(std::span<const Block> blocks, const Criteria& criteria);
+/// The rule, with these blocks added.
+StoppingRule rule_after(std::span<const Block> blocks, const Criteria& criteria);
 
 /// Whether the interval, and not only the estimate, shows on which side of delta the change lies.
 bool clears_delta(const Estimate& estimate, double delta_percent);
+
+/// Whether one arm has more stalls than chance explains.
+bool stalls_are_uneven(const Judgement& judgement);
 
 } // namespace fuselab::bench

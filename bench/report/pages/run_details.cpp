@@ -75,10 +75,8 @@ Table not_claimed(const Run& run) {
         list.rows.push_back(
             {fmt::format("That \"same\" is no change at all: it is one within ±{:g}%.", run.delta_percent)});
     }
-    if (any_cell(
-            [](const Cell& cell) { return cell.timed() && cell.judgement->decided_by == Series::trimmed; })) {
-        list.rows.push_back(
-            {"The cost of rare stalls: a verdict on the trimmed series is about typical slices."});
+    if (any_cell([](const Cell& cell) { return cell.timed(); })) {
+        list.rows.push_back({"The cost of a stall too rare to show in the work that was timed."});
     }
     return list;
 }

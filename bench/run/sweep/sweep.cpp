@@ -1,5 +1,6 @@
 #include "bench/run/sweep/sweep.hpp"
 
+#include "bench/measure/schedule/batch.hpp"
 #include "bench/measure/schedule/occupation.hpp"
 #include "bench/measure/schedule/pilot.hpp"
 #include "bench/measure/schedule/proof.hpp"
@@ -13,6 +14,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 namespace fuselab::bench {
@@ -148,7 +150,7 @@ private:
         for (bool went_on = true; went_on;) {
             went_on = false;
             for (Group& group : groups_) {
-                while (next_round(group)) {
+                while (next_batch(group)) {
                     went_on = true;
                     if (timing_.limit_seconds) {
                         break;
@@ -158,24 +160,46 @@ private:
         }
     }
 
-    /// False when the group wants no more, or there is no time for it.
-    bool next_round(Group& group) {
+    [[nodiscard]] std::vector<std::size_t> open_cells(const Group& group) const {
         std::vector<std::size_t> cells = group.cells;
         std::erase_if(cells, [&](std::size_t index) { return !wants_block(run_.cells[index]); });
-        const double begun = rig_.seconds();
-        if (cells.empty() ||
-            (timing_.limit_seconds && begun + group.last_round_seconds >= *timing_.limit_seconds)) {
+        return cells;
+    }
+
+    [[nodiscard]] double seconds_left() const {
+        return timing_.limit_seconds.value_or(INFINITY) - rig_.seconds();
+    }
+
+    /// Under a time limit a batch takes no more than half of its group's share of what is left.
+    [[nodiscard]] int most_rounds_at_once(const Group& group) const {
+        constexpr double plenty = 1000;
+        const double each_seconds = std::max(group.last_round_seconds, 4 * group.slowest_seconds);
+        const double share_seconds = seconds_left() / static_cast<double>(2 * groups_.size());
+        return static_cast<int>(std::clamp(share_seconds / std::max(each_seconds, 1e-3), 1.0, plenty));
+    }
+
+    /// False when the group wants no more, or there is no time for it.
+    bool next_batch(Group& group) {
+        std::vector<std::size_t> cells = open_cells(group);
+        if (cells.empty() || group.last_round_seconds >= seconds_left()) {
             return false;
         }
-        guarded(group, [&] { run_round(run_, group, cells, timing_, block_ceiling_seconds(), rig_); });
-        const bool had_failure =
-            std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); });
-        if (had_failure) {
-            save();
-        } else {
-            group.last_round_seconds = rig_.seconds() - begun; // a hang says nothing of the next round
+        const double begun = rig_.seconds();
+        int rounds = 0;
+        for (Batch batch(run_, group, cells, most_rounds_at_once(group), timing_, rig_);
+             batch.has_round() && !cells.empty(); cells = open_cells(group), ++rounds) {
+            guarded(group, [&] { batch.run_next_round(cells, block_ceiling_seconds()); });
+            const bool had_failure =
+                std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); });
+            if (had_failure) {
+                save();
+            }
+            rig_.show_round(run_, cells);
+            if (had_failure) {
+                return true; // a hang says nothing of the next round
+            }
         }
-        rig_.show_round(run_, cells);
+        group.last_round_seconds = (rig_.seconds() - begun) / rounds;
         return true;
     }
 
@@ -185,8 +209,8 @@ private:
         if (!timing_.limit_seconds) {
             return std::nullopt;
         }
-        const auto open_cells = static_cast<double>(std::ranges::count_if(run_.cells, wants_block));
-        return (*timing_.limit_seconds - rig_.seconds()) / (open_cells * useful_blocks);
+        const auto open = static_cast<double>(std::ranges::count_if(run_.cells, wants_block));
+        return seconds_left() / (open * useful_blocks);
     }
 
     Run& run_;
@@ -201,6 +225,7 @@ private:
 void begin_sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig) {
     run.delta_percent = timing.delta_percent;
     run.alpha = timing.alpha;
+    run.rules = Rules::no_hidden_loss;
     run.timing_asked = !timing.skipped;
     run.finished = false;
     for (Cell& cell : run.cells) {

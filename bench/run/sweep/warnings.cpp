@@ -3,7 +3,7 @@
 #include "bench/core/conditions_summary.hpp"
 #include "bench/core/differences.hpp"
 #include "bench/measure/schedule/proof.hpp"
-#include "bench/measure/stats/order.hpp"
+#include "bench/measure/stats/stopping_rule.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -114,13 +114,17 @@ std::vector<std::string> warnings_about(const Run& run) {
     const auto fell_back = [&](const Cell& cell) { return fell_back_to_cpu(run, cell); };
     const auto too_steady = [](const Cell& cell) { return cell.timed() && cell.judgement->too_steady; };
     const auto stalled = [](const Cell& cell) {
-        return cell.timed() && cell.judgement->trimmed && cell.judgement->decided_by == Series::total;
+        return cell.timed() && cell.judgement->trimmed && stalls_are_uneven(*cell.judgement);
+    };
+    const auto changed_late = [](const Cell& cell) {
+        return cell.timed() && cell.judgement->long_blocks_only;
     };
     const auto undecided = [](const Cell& cell) {
         return cell.timed() && cell.judgement->verdict == Verdict::inconclusive;
     };
-    const auto blurred_by_order = [&](const Cell& cell) {
-        return undecided(cell) && !cell.judgement->trimmed && leader_shows(cell.blocks);
+    const auto blurred_by_stalls = [&](const Cell& cell) {
+        return undecided(cell) && cell.judgement->trimmed && !stalled(cell) &&
+               clears_delta(*cell.judgement->trimmed, run.delta_percent);
     };
     add_for_cells(warnings, run, fell_back,
                   "no GPU was used, so these are CPU figures; check that the GPU back end starts");
@@ -129,8 +133,12 @@ std::vector<std::string> warnings_about(const Run& run) {
     add_for_cells(warnings, run, stalled, "one arm stalls more often than the other, so total time decided");
     add_for_cells(warnings, run, undecided,
                   "undecided; allow more with --max-blocks or --time, or widen --delta");
-    add_for_cells(warnings, run, blurred_by_order,
-                  "an arm's speed depends on whether it goes first; a run with --precision allows for that");
+    add_for_cells(warnings, run, blurred_by_stalls,
+                  "stalls on both arms blur total time; quiet the machine, or judge typical slices with "
+                  "--series trimmed");
+    add_for_cells(
+        warnings, run, changed_late,
+        "the change is another once the arms have run for a while, so only long rounds were judged");
     add_for_cells(warnings, run, was_throttled,
                   "the card throttled, so one arm's heat may have slowed the other; every round counts; "
                   "confirm with --schedule launch");

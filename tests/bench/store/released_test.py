@@ -71,6 +71,22 @@ class ReleasedDatabases(unittest.TestCase):
                 self.fuselab(merged, "merge", self.folder / "again.db")
                 self.assert_shows(merged, runs)
 
+    def test_a_gain_beside_an_undecided_cell_stays_faster_where_it_was_given(self):
+        database = Path(shutil.copy(Path(__file__).with_name("released") / "0.1.0.db", self.folder))
+        [(run,)] = query(database, "SELECT run FROM judgements GROUP BY run HAVING count(*) = 2 LIMIT 1")
+        with closing(sqlite3.connect(database)) as connection, connection:
+            connection.executescript(f"""
+                DELETE FROM checks; DELETE FROM expectations;
+                UPDATE cells SET is_control = 0;
+                UPDATE judgements SET verdict = iif(cell = 1, 'inconclusive', 'faster') WHERE run = {run};
+                UPDATE estimates SET change_percent = -3, low_percent = -7, high_percent = 1 WHERE run = {run} AND cell = 1;
+                UPDATE runs SET verdict = 'faster' WHERE id = {run}""")
+        merged = self.folder / "merged.db"
+        self.fuselab(merged, "merge", database)
+        for each in (database, merged):
+            self.assertEqual(json.loads(self.fuselab(each, "show", str(run), "--format", "json"))["verdict"], "faster")
+            self.assertEqual(query(each, f"SELECT verdict FROM runs WHERE id = {run}"), [("faster",)])
+
 
 if __name__ == "__main__":
     unittest.main()

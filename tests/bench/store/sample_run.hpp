@@ -17,6 +17,7 @@ inline Run sample_run() {
                      .test = {.generate = 128},
                      .settings = settings,
                      .loaded = {loaded, loaded},
+                     .costs = {{{CostKind::load, 1.5}, {CostKind::energy, 2}}, {{CostKind::load, 1.25}}},
                      .schedule = ScheduleChoice{Schedule::resident, "as asked"},
                      .census = {{{"cupti", 32, {{"norm<1|2>", 2080}, {"same", 32}}, true},
                                  {"cupti", 32, {{"add_norm", 2048}, {"norm<1|2>", 32}, {"same", 32}}, true}}},
@@ -28,7 +29,8 @@ inline Run sample_run() {
                                     .total = {24.5, std::nullopt},
                                     .trimmed = {{25, {{24.25, 25.75}}}},
                                     .base_stalls = 1,
-                                    .patch_stalls = 2}}};
+                                    .patch_stalls = 2,
+                                    .long_blocks_only = true}}};
     const Failure full{Status::out_of_memory, "it exited with status 1",
                        "```\nCUDA error: \x1b[31mout of memory"};
     const Cell failed{.id = 2,

@@ -25,6 +25,7 @@ SAME_FIELD(Process, memory_bytes, nvmlProcessInfo_t, usedGpuMemory);
 SAME_FIELD(ProcessSample, pid, nvmlProcessUtilizationSample_t, pid);
 SAME_FIELD(ProcessSample, sm_percent, nvmlProcessUtilizationSample_t, smUtil);
 
+static_assert(ours::not_supported == NVML_ERROR_NOT_SUPPORTED);
 static_assert(ours::success == NVML_SUCCESS && ours::not_found == NVML_ERROR_NOT_FOUND);
 static_assert(ours::insufficient_size == NVML_ERROR_INSUFFICIENT_SIZE);
 static_assert(ours::driver_not_loaded == NVML_ERROR_DRIVER_NOT_LOADED);

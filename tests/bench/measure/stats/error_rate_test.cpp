@@ -1,12 +1,13 @@
-// The whole procedure on seeded, scripted timings: false alarms stay rare and real effects are found.
+// The whole procedure on seeded, scripted timings: false verdicts stay rare and real effects are found. Each
+// scenario prints its row of the table in docs/statistics.md.
 #include "bench/measure/stats/order.hpp"
 #include "bench/measure/stats/stopping_rule.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
-#include <iostream>
-#include <map>
 #include <random>
 
 namespace fuselab::bench {
@@ -17,57 +18,89 @@ struct Noise {
     double offset;
     double slice;
     double drift;
+    double stall_chance = 0; // of any slice, on either arm, taking 5 to 50% longer
 };
-constexpr Noise quiet_gpu{.offset = 0.001, .slice = 0.003, .drift = 0.005};
-constexpr Noise shared_cpu{.offset = 0.004, .slice = 0.02, .drift = 0.02};
+constexpr Noise gpu_prompts{.offset = 0.0005, .slice = 0.004, .drift = 0.005, .stall_chance = 0.001};
+constexpr Noise gpu_decoding{.offset = 0.0007, .slice = 0.0003, .drift = 0.001};
+constexpr Noise quiet_cpu{.offset = 0.003, .slice = 0.01, .drift = 0.01, .stall_chance = 0.002};
+constexpr Noise busy_cpu{.offset = 0.004, .slice = 0.02, .drift = 0.02, .stall_chance = 0.02};
+
+/// A stall of the patch's own making, in one slice of so many.
+struct Stall {
+    int one_in = 0;
+    double mean_loss = 0;    // over all slices
+    bool is_regular = false; // counted from the start of its process, or else by chance
+};
 
 struct Scenario {
-    Noise noise = quiet_gpu;
+    Noise noise = gpu_prompts;
     double gain = 0;
-    double tenth_slice_loss = 0; // the patch's extra time on every tenth slice
+    Stall stall;
     int pairs = fewest_pairs_to_trim;
-    double stall_chance = 0.02; // of any slice, on either arm, taking 5 to 50% longer
-    double switch_cost = 0;     // the extra time of each pair's second slice
-    double leader_gain = 0;     // of the arm that goes first, throughout its block
-    double layout = 0;          // a coin makes each start this much faster or slower
+    int long_pairs = 100;
+    int least_pairs = 300;
+    double switch_cost = 0; // the extra time of each pair's second slice
+    double leader_gain = 0; // of the arm that goes first, throughout its block
+    double layout = 0;      // a coin makes each start this much faster or slower
+    double correlation = 0; // of an arm's offset with that of its last start
 };
+
+/// tg128 in slices of 64 tokens.
+Scenario decoding(const Scenario& changes = {}) {
+    Scenario scenario = changes;
+    scenario.noise = changes.noise.slice == gpu_prompts.slice ? gpu_decoding : changes.noise;
+    scenario.pairs = 2;
+    scenario.long_pairs = 8;
+    scenario.least_pairs = 12;
+    return scenario;
+}
 
 class ScriptedMachine {
 public:
     explicit ScriptedMachine(const Scenario& scenario) : scenario_(scenario) {}
 
+    void begin_run() {
+        blocks_led_ = {};
+        offsets_ = {normal_(random_), normal_(random_)};
+    }
+
     void add_block_to(StoppingRule& rule) {
-        const double base_offset = offset();
-        const double patch_offset = offset() - scenario_.gain;
-        std::vector<SlicePair> pairs(scenario_.pairs);
-        const Side leader = next_leader(blocks_led_, [&] { return uniform_(random_) < 0.5; });
+        const Both<double> factors{next_start(Side::base), next_start(Side::patch) / (1 + scenario_.gain)};
+        std::vector<SlicePair> pairs(rule.wants_long_block() ? scenario_.long_pairs : scenario_.pairs);
+        const Side leader = next_leader(blocks_led_, [&] { return happens(0.5); });
         ++blocks_led_[leader];
-        bool base_first = leader == Side::base;
-        for (SlicePair& pair : pairs) {
-            const double first = slice_seconds();
-            const double second = slice_seconds() * (1 + scenario_.switch_cost);
-            const double loss = ++pairs_timed_ % 10 == 0 ? scenario_.tenth_slice_loss : 0;
-            pair.base = (base_first ? first : second) * std::exp(base_offset);
-            pair.patch = (base_first ? second : first) * std::exp(patch_offset) * (1 + loss);
-            pair[leader] *= std::exp(-scenario_.leader_gain);
-            base_first = !base_first;
+        Side first = leader;
+        for (int age = 1; SlicePair& pair : pairs) {
+            pair[first] = slice_seconds() * factors[first];
+            pair[other(first)] = slice_seconds() * factors[other(first)] * (1 + scenario_.switch_cost);
+            pair[leader] /= 1 + scenario_.leader_gain;
+            pair.patch *= 1 + own_loss(age++);
+            first = other(first);
         }
         rule.add(summarize_block(pairs), leader);
     }
 
-    void begin_run() { blocks_led_ = {}; }
-
 private:
-    double offset() {
-        const bool is_fast_layout = scenario_.layout > 0 && uniform_(random_) < 0.5;
-        return scenario_.noise.offset * normal_(random_) + (is_fast_layout ? -1 : 1) * scenario_.layout;
+    bool happens(double chance) { return chance > 0 && uniform_(random_) < chance; }
+
+    double next_start(Side side) {
+        const double kept = scenario_.correlation;
+        offsets_[side] = kept * offsets_[side] + std::sqrt(1 - kept * kept) * normal_(random_);
+        return std::exp(scenario_.noise.offset * offsets_[side] + (happens(0.5) ? -1 : 1) * scenario_.layout);
     }
 
     double slice_seconds() {
         constexpr double memory = 0.98; // a time constant of 50 slices
         drift_ = memory * drift_ + std::sqrt(1 - memory * memory) * scenario_.noise.drift * normal_(random_);
-        const double stall = uniform_(random_) < scenario_.stall_chance ? 1.05 + 0.45 * uniform_(random_) : 1;
+        const double stall = happens(scenario_.noise.stall_chance) ? 1.05 + 0.45 * uniform_(random_) : 1;
         return 0.1 * stall * std::exp(drift_ + scenario_.noise.slice * normal_(random_));
+    }
+
+    double own_loss(int age) {
+        const Stall& stall = scenario_.stall;
+        const bool stalls =
+            stall.one_in > 0 && (stall.is_regular ? age % stall.one_in == 0 : happens(1.0 / stall.one_in));
+        return stalls ? stall.mean_loss * stall.one_in : 0;
     }
 
     Scenario scenario_;
@@ -75,146 +108,145 @@ private:
     std::normal_distribution<double> normal_;
     std::uniform_real_distribution<double> uniform_;
     Both<int> blocks_led_{};
+    Both<double> offsets_{};
     double drift_ = 0;
-    long pairs_timed_ = 0;
 };
 
-/// The share of runs that end in each verdict.
-std::map<Verdict, double> simulate(const Scenario& scenario, const Criteria& criteria, int runs) {
+/// Shares of the runs. A direction below delta counts as `same`, as it does in a run's verdict.
+struct Shares {
+    double faster = 0;
+    double slower = 0;
+    double same = 0;
+    double undecided = 0;
+    double missed = 0; // the last interval leaves out the true change
+    int median_blocks = 0;
+
+    void add(const Judgement& judgement, double true_percent, double share) {
+        const Verdict verdict = judgement.below_delta ? Verdict::same : judgement.verdict;
+        faster += verdict == Verdict::faster ? share : 0;
+        slower += verdict == Verdict::slower ? share : 0;
+        same += verdict == Verdict::same ? share : 0;
+        undecided += verdict == Verdict::inconclusive ? share : 0;
+        const std::optional<Interval>& interval = judgement.estimate().interval;
+        if (interval && (true_percent < interval->low_percent || true_percent > interval->high_percent)) {
+            missed += share;
+        }
+    }
+};
+
+Shares simulate(std::string_view name, const Scenario& scenario, Criteria criteria = {}, int runs = 1000) {
+    criteria.series = scenario.pairs >= fewest_pairs_to_trim ? Series::trimmed : Series::total;
+    criteria.usual_pairs = scenario.pairs;
+    criteria.least_pairs = scenario.least_pairs;
+    const double true_percent = 100 * ((1 + scenario.gain) / (1 + scenario.stall.mean_loss) - 1);
     ScriptedMachine machine(scenario);
-    std::map<Verdict, double> shares;
-    for (int run = 0; run < runs; ++run) {
+    Shares shares;
+    std::vector<int> blocks(runs);
+    for (int& count : blocks) {
         StoppingRule rule(criteria);
-        machine.begin_run();
-        while (!rule.judgement().settled) {
+        for (machine.begin_run(); !rule.judgement().settled; ++count) {
             machine.add_block_to(rule);
         }
-        shares[rule.judgement().verdict] += 1.0 / runs;
+        shares.add(rule.judgement(), true_percent, 1.0 / runs);
     }
-    std::cout << runs << " runs: faster " << shares[Verdict::faster] << ", slower " << shares[Verdict::slower]
-              << ", same " << shares[Verdict::same] << '\n';
+    std::ranges::sort(blocks);
+    shares.median_blocks = blocks[blocks.size() / 2];
+    fmt::print("| {} | {} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {:.1f} | {} |\n", name, runs,
+               100 * shares.faster, 100 * shares.slower, 100 * shares.same, 100 * shares.undecided,
+               100 * shares.missed, shares.median_blocks);
     return shares;
 }
 
-double false_alarms(std::map<Verdict, double> shares) {
-    return shares[Verdict::faster] + shares[Verdict::slower];
+constexpr double alpha = Criteria().alpha;
+constexpr Criteria precise{.precision_percent = 0.1};
+
+void expect_same(const Shares& shares, double at_least = 0.9) {
+    EXPECT_LE(shares.missed, alpha);
+    EXPECT_GE(shares.same, at_least);
 }
 
-constexpr Criteria guarded{.series = Series::trimmed};
-
-TEST(ErrorRate, IdenticalArmsOnAQuietGpu) {
-    auto shares = simulate({}, guarded, 1000);
-    EXPECT_LT(false_alarms(shares), 0.02);
-    EXPECT_GT(shares[Verdict::same], 0.95);
+TEST(ErrorRate, IdenticalArms) {
+    expect_same(simulate("GPU prompts", {}));
+    expect_same(simulate("GPU prompts, and a switch of process costs 1%", {.switch_cost = 0.01}));
+    expect_same(simulate("GPU decoding", decoding()), 0.98);
+    expect_same(simulate("Quiet CPU", {.noise = quiet_cpu}, {}, 500), 0.5);
+    expect_same(simulate("Busy CPU", {.noise = busy_cpu}, {}, 500), 0);
 }
 
-TEST(ErrorRate, IdenticalArmsOnASharedCpu) {
-    EXPECT_LT(false_alarms(simulate({.noise = shared_cpu}, guarded, 500)), guarded.alpha);
-}
-
-TEST(ErrorRate, IdenticalArmsInShortBlocksJudgedOnTotalTime) {
-    EXPECT_LT(false_alarms(simulate({.pairs = 2}, {}, 1000)), guarded.alpha);
-    EXPECT_LT(false_alarms(simulate({.pairs = 2, .stall_chance = 0}, {.precision_percent = 0.1}, 200)),
-              guarded.alpha);
-}
-
-/// Decoding on a GPU, whose noise is nearly all in the offset of each process.
-constexpr Scenario decoding(double leader_gain, double gain = 0) {
-    return {.noise = {.offset = 0.0006, .slice = 0.0005, .drift = 0.001},
-            .gain = gain,
-            .pairs = 2,
-            .stall_chance = 0,
-            .leader_gain = leader_gain};
-}
-
-TEST(ErrorRate, ALeadersAdvantageIsNoVerdict) {
-    for (const double leader_gain : {0.0, 0.001, 0.003, -0.012}) {
-        EXPECT_LT(false_alarms(simulate(decoding(leader_gain), {}, 1000)), guarded.alpha);
-        EXPECT_LT(false_alarms(simulate(decoding(leader_gain), {.precision_percent = 0.1}, 1000)),
-                  guarded.alpha);
-    }
-}
-
-TEST(ErrorRate, ALeadersAdvantageIsNoVerdictOnTrimmedBlocksEither) {
-    EXPECT_LT(false_alarms(simulate({.leader_gain = 0.02}, guarded, 500)), guarded.alpha);
-}
-
-TEST(ErrorRate, ALeadersAdvantageHidesNoSmallLossFromAPreciseRun) {
-    constexpr Criteria precise{.delta_percent = 0.1, .precision_percent = 0.1, .max_blocks = 30};
-    EXPECT_GT(simulate(decoding(-0.012, -0.003), precise, 200)[Verdict::slower], 0.97);
-}
-
-/// Whether any interval misses a true change of 0, in blocks enough to pass the wanted width by far.
-bool ever_misses(double deviation, double level, std::mt19937_64& random) {
-    std::normal_distribution<double> normal(0, deviation);
-    Both<std::vector<double>> by_leader;
-    for (int block = 0; block < 100; ++block) {
-        by_leader[both_sides.at(block % 2)].push_back(normal(random));
-        const std::optional<Interval> interval = precise_estimate(by_leader, level, 0.1).interval;
-        if (interval && (interval->low_percent > 0 || interval->high_percent < 0)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-TEST(ErrorRate, APreciseIntervalHoldsAtEveryLookWhateverTheSpread) {
-    constexpr int runs = 1000;
-    constexpr double level = 0.05;
-    std::mt19937_64 random(1);
-    for (const double deviation : {0.0005, 0.001, 0.0015, 0.002, 0.003}) {
-        int misses = 0;
-        for (int run = 0; run < runs; ++run) {
-            misses += ever_misses(deviation, level, random) ? 1 : 0;
-        }
-        std::cout << "deviation " << deviation << ": " << misses << " of " << runs << " runs miss\n";
-        EXPECT_LT(misses, level * runs);
-    }
-}
-
-constexpr Criteria guarded_and_precise{.series = Series::trimmed, .precision_percent = 0.1};
-
-TEST(ErrorRate, IdenticalArmsInAPreciseRunOnTrimmedBlocks) {
-    EXPECT_LT(false_alarms(simulate({.switch_cost = 0.01}, guarded_and_precise, 500)), guarded.alpha);
-}
-
-TEST(ErrorRate, TheStallGuardHoldsInAPreciseRun) {
-    Criteria criteria = guarded_and_precise;
-    criteria.max_blocks = default_max_blocks;
-    EXPECT_LT(simulate({.gain = 0.01, .tenth_slice_loss = 0.2}, criteria, 200)[Verdict::faster], 0.03);
-    const Scenario eaten{.gain = 0.003, .tenth_slice_loss = 0.05, .switch_cost = 0.01};
-    EXPECT_LT(simulate(eaten, criteria, 200)[Verdict::faster], 0.03);
-}
-
-TEST(ErrorRate, StartsThatLandInOneOfTwoLayoutsAreNoVerdictInAPreciseRun) {
-    Scenario scenario = decoding(0);
-    for (const double layout : {0.001, 0.005}) {
-        scenario.layout = layout;
-        const Criteria criteria{.precision_percent = 100 * layout};
-        EXPECT_LT(false_alarms(simulate(scenario, criteria, 2000)), criteria.alpha);
-    }
+TEST(ErrorRate, IdenticalArmsInAPreciseRun) {
+    expect_same(simulate("GPU prompts, `--precision 0.1`", {}, precise, 500));
+    expect_same(simulate("GPU decoding, `--precision 0.1`", decoding(), precise));
 }
 
 TEST(ErrorRate, AMatrixSharesOneBudget) {
-    constexpr Criteria matrix{.series = Series::trimmed, .planned_cells = 24};
-    EXPECT_LT(false_alarms(simulate({}, matrix, 1000)) * matrix.planned_cells, matrix.alpha);
+    constexpr Criteria matrix{.planned_cells = 24};
+    const Shares shares = simulate("GPU decoding, one cell of 24", decoding(), matrix, 5000);
+    EXPECT_LE(shares.missed * matrix.planned_cells, alpha);
+    EXPECT_GT(shares.same, 0.98);
 }
 
-TEST(ErrorRate, OnePercentIsFoundInEitherDirection) {
-    EXPECT_GT(simulate({.gain = 0.01}, guarded, 200)[Verdict::faster], 0.97);
-    EXPECT_GT(simulate({.gain = -0.01}, guarded, 200)[Verdict::slower], 0.97);
+TEST(ErrorRate, ALeadersAdvantageIsTakenOutByDefault) {
+    expect_same(simulate("The leader gains 1.2%", decoding({.leader_gain = 0.012})), 0.98);
+    expect_same(simulate("The leader gains 2% on prompts", {.leader_gain = 0.02}, {}, 500));
+    const Shares loss = simulate("0.3% slower, the leader loses 1.2%, `--delta 0.1`",
+                                 decoding({.gain = -0.003, .leader_gain = -0.012}), {.delta_percent = 0.1});
+    EXPECT_GT(loss.slower, 0.97);
 }
 
-TEST(ErrorRate, AGainThatStallsEatIsNotCalledFaster) {
-    EXPECT_LT(simulate({.gain = 0.01, .tenth_slice_loss = 0.2}, guarded, 200)[Verdict::faster], 0.03);
+TEST(ErrorRate, OffsetsThatPersistFromStartToStart) {
+    for (const double offset : {0.0007, 0.002, 0.02}) {
+        Noise noise = gpu_decoding;
+        noise.offset = offset;
+        const std::string name = fmt::format("Offsets of {:g}%, correlated at 0.5", 100 * offset);
+        const Scenario scenario = decoding({.noise = noise, .correlation = 0.5});
+        EXPECT_LE(simulate(name, scenario, {}, 2000).missed, alpha);
+    }
+    for (const double offset : {0.0007, 0.001, 0.0015}) {
+        Noise noise = gpu_decoding;
+        noise.offset = offset;
+        const std::string name = fmt::format("Offsets of {:g}%, correlated, `--precision 0.1`", 100 * offset);
+        const Scenario scenario = decoding({.noise = noise, .correlation = 0.5});
+        EXPECT_LE(simulate(name, scenario, precise, 2000).missed, alpha);
+    }
 }
 
-TEST(ErrorRate, ACostlySwitchOfProcessChangesNothing) {
-    auto shares = simulate({.switch_cost = 0.01}, guarded, 1000);
-    EXPECT_LT(false_alarms(shares), 0.02);
-    EXPECT_GT(shares[Verdict::same], 0.95);
-    const Scenario eaten{.gain = 0.003, .tenth_slice_loss = 0.05, .switch_cost = 0.01};
-    EXPECT_LT(simulate(eaten, guarded, 200)[Verdict::faster], 0.03);
+TEST(ErrorRate, StartsThatLandInOneOfTwoLayouts) {
+    EXPECT_LE(simulate("Each start 0.5% faster or slower", decoding({.layout = 0.005})).missed, alpha);
+    EXPECT_LE(
+        simulate("Each start 0.1% faster or slower, `--precision 0.1`", decoding({.layout = 0.001}), precise)
+            .missed,
+        alpha);
+}
+
+TEST(ErrorRate, RealChangesAreFound) {
+    EXPECT_GT(simulate("1% faster, GPU prompts", {.gain = 0.01}, {}, 500).faster, 0.97);
+    EXPECT_GT(simulate("1% slower, GPU prompts", {.gain = -0.01}, {}, 500).slower, 0.97);
+    EXPECT_GT(simulate("2% faster, quiet CPU", {.noise = quiet_cpu, .gain = 0.02}, {}, 500).faster, 0.97);
+    EXPECT_GT(simulate("2% slower, busy CPU", {.noise = busy_cpu, .gain = -0.02}, {}, 500).slower, 0.97);
+}
+
+TEST(ErrorRate, ALossJustBeyondDeltaIsNotSame) {
+    Noise noise = gpu_decoding;
+    noise.offset = 0.002;
+    EXPECT_LE(simulate("0.55% slower, offsets of 0.2%", decoding({.noise = noise, .gain = -0.0055})).same,
+              0.01);
+}
+
+TEST(ErrorRate, AGainThatStallsEatIsNeitherFasterNorSame) {
+    for (const int one_in : {10, 32, 100}) {
+        const Shares shares = simulate(fmt::format("1 prompt in {} stalls, by chance", one_in),
+                                       {.gain = 0.01, .stall = {one_in, 0.03}});
+        EXPECT_LE(shares.faster + shares.same, alpha);
+    }
+    const Shares hidden = simulate("No gain, and 1 prompt in 100 stalls: 1% slower", {.stall = {100, 0.01}});
+    EXPECT_LE(hidden.faster + hidden.same, alpha);
+}
+
+TEST(ErrorRate, AStallThatShortBlocksNeverReachIsFound) {
+    const Scenario prompts{.gain = 0.01, .stall = {100, 0.03, true}};
+    EXPECT_GT(simulate("Every 100th prompt of a process stalls", prompts, {}, 500).slower, 0.95);
+    const Scenario tokens = decoding({.gain = 0.01, .stall = {4, 0.03, true}});
+    EXPECT_GT(simulate("Every 256th token of a process stalls", tokens).slower, 0.95);
 }
 
 TEST(ErrorRate, OneColdFirstSampleIsNoGain) {

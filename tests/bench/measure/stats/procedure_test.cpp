@@ -1,5 +1,4 @@
 // The procedure's reference values, and each branch of the stopping rule.
-#include "bench/measure/stats/moments.hpp"
 #include "bench/measure/stats/noise.hpp"
 #include "bench/measure/stats/stopping_rule.hpp"
 #include "engine/base/error.hpp"
@@ -21,12 +20,22 @@ void expect_estimate(const Estimate& estimate, double change, double low, double
     EXPECT_NEAR(estimate.interval->high_percent, high, last_digit);
 }
 
+/// One arm leads all its blocks.
 Judgement judged(const std::vector<double>& series, const Criteria& criteria = {.series = Series::trimmed}) {
     StoppingRule rule(criteria);
     for (const double value : series) {
         rule.add({.trimmed = value, .total = value, .pairs = fewest_pairs_to_trim});
     }
     return rule.judgement();
+}
+
+std::vector<BlockChange> led_in_turns(const std::vector<double>& series) {
+    std::vector<BlockChange> changes;
+    changes.reserve(series.size());
+    for (const double value : series) {
+        changes.push_back({value, both_sides.at(changes.size() % 2)});
+    }
+    return changes;
 }
 
 std::vector<double> alternating(double centre, double spread, int blocks) {
@@ -37,43 +46,45 @@ std::vector<double> alternating(double centre, double spread, int blocks) {
     return series;
 }
 
-TEST(Estimate, FixedSizeIntervalsOfThreePairs) {
-    const std::vector tg{std::log(64.44 / 64.29), std::log(63.67 / 63.80), std::log(63.55 / 63.56)};
-    const std::vector pp{std::log(1713.5 / 1712.6), std::log(1696.9 / 1707.2), std::log(1692.9 / 1692.8)};
-    expect_estimate(fixed_size_estimate(tg, 0.05), 0.0044, -0.5386, 0.5505);
-    expect_estimate(fixed_size_estimate(pp, 0.05), -0.1821, -1.0880, 0.7321);
-    EXPECT_FALSE(fixed_size_estimate(std::vector{0.1}, 0.05).interval);
-    EXPECT_FALSE(judged(tg).estimate().interval);
-    EXPECT_EQ(judged(pp).verdict, Verdict::inconclusive);
+/// Its pooled deviation is 0.0816%, and its residuals' correlation is 0, so 11/28 is allowed for. At a
+/// quarter of 0.04, Student's half-width is 0.1675% and the sequence's 0.2786%.
+std::vector<BlockChange> unequally_led() {
+    return {{0.005, Side::base},   {0.004, Side::base}, {-0.001, Side::patch}, {0.004, Side::base},
+            {-0.003, Side::patch}, {0.004, Side::base}, {0.003, Side::base},   {-0.002, Side::patch}};
 }
 
-/// Its pooled deviation is 0.0816%. At a quarter of 0.04, Student's half-width is 0.1106% and the sequence's
-/// 0.1840%.
-Both<std::vector<double>> unequally_led() {
-    return {{0.004, 0.005, 0.003, 0.004, 0.004}, {-0.001, -0.003, -0.002}};
-}
-
-TEST(Estimate, APreciseOneWeighsBothLeadersAlike) {
-    expect_estimate(precise_estimate(unequally_led(), 0.04, 1), 0.1001, -0.0837, 0.2842);
-    EXPECT_FALSE(precise_estimate({{0.1}, unequally_led().patch}, 0.04, 50).interval);
-    EXPECT_FALSE(precise_estimate({{0.1}, {0.2}}, 0.04, 50).interval);
-    EXPECT_EQ(precise_estimate({{}, unequally_led().base}, 0.04, 1e-9),
-              sequential_estimate(unequally_led().base, 0.01));
-    EXPECT_THROW(precise_estimate({}, 0.04, 1), Error);
+TEST(Estimate, WeighsBothLeadersAlike) {
+    expect_estimate(estimate_change(unequally_led(), 0.01), 0.1001, -0.1782, 0.3790);
+    EXPECT_FALSE(estimate_change(led_in_turns({0.1, 0.1, 0.1}), 0.04).interval);
+    EXPECT_THROW(estimate_change({}, 0.04), Error);
 }
 
 TEST(Estimate, APreciseOneHasTheWantedWidthOnceStudentsIsNoWider) {
-    expect_estimate(precise_estimate(unequally_led(), 0.04, 0.110), 0.1001, -0.0837, 0.2842);
-    expect_estimate(precise_estimate(unequally_led(), 0.04, 0.111), 0.1001, -0.0109, 0.2111);
+    EXPECT_EQ(estimate_change(unequally_led(), 0.04, 0.167), estimate_change(unequally_led(), 0.01));
+    expect_estimate(estimate_change(unequally_led(), 0.04, 0.168), 0.1001, -0.0678, 0.2682);
 }
 
 TEST(Estimate, TheWantedWidthIsMetAtAnySizeOfChange) {
     for (const double centre : {-1.0, 0.0, 0.003, 1.0}) {
-        const std::vector<double> led = alternating(centre, 0.0012 / std::exp(centre), 8);
-        const double half_width = precise_estimate({led, led}, 0.04, 0.1).interval->half_width_percent();
+        std::vector<BlockChange> series;
+        for (const double value : alternating(centre, 0.0015 / std::exp(centre), 24)) {
+            series.push_back({value});
+        }
+        const double half_width = estimate_change(series, 0.04, 0.1).interval->half_width_percent();
         EXPECT_LE(half_width, 0.1);
         EXPECT_NEAR(half_width, 0.1, 1e-6);
     }
+}
+
+TEST(Estimate, IsWiderWhenNeighboursAreAlike) {
+    const auto half_width = [](int run_length) {
+        std::vector<BlockChange> series(24);
+        for (int i = 0; i < 24; ++i) {
+            series[i].log_ratio = i / run_length % 2 == 0 ? 0.001 : -0.001;
+        }
+        return estimate_change(series, 0.05).interval->half_width_percent();
+    };
+    EXPECT_GT(half_width(6), 2 * half_width(1));
 }
 
 TEST(Noise, IsKnownFromThreeBlocksThatOneArmLed) {
@@ -95,8 +106,9 @@ TEST(Noise, LeavesOutALeadersAdvantage) {
 }
 
 TEST(Noise, GivesThePrecisionThatBlocksReach) {
-    constexpr double students_t = 3.3554; // at 0.01, with 8 degrees of freedom
-    EXPECT_NEAR(*resolution_percent(0.076, 10, 0.04), students_t * 0.076 / std::sqrt(10), 1e-5);
+    constexpr double students_t = 3.3554;   // at 0.01, with 8 degrees of freedom
+    constexpr double inflation = 41.0 / 19; // for a correlation of 11/30
+    EXPECT_NEAR(*resolution_percent(0.076, 10, 0.04), students_t * 0.076 * std::sqrt(inflation / 10), 1e-5);
     for (const int blocks : {0, 1, 3, 4}) {
         EXPECT_FALSE(resolution_percent(0.076, blocks, 0.04));
     }
@@ -104,11 +116,14 @@ TEST(Noise, GivesThePrecisionThatBlocksReach) {
 
 /// The standard errors on each side of the interval of so many values.
 double sequence_multiplier(std::size_t blocks, double level) {
-    std::vector series(blocks, 0.0);
-    series.front() = -0.01;
-    series.back() = 0.01;
-    const std::optional<Interval> interval = sequential_estimate(series, level).interval;
-    const double standard_error = standard_deviation(series) / std::sqrt(static_cast<double>(blocks));
+    std::vector<BlockChange> series(blocks);
+    series.front().log_ratio = -0.01;
+    series.back().log_ratio = 0.01;
+    const std::optional<Interval> interval = estimate_change(series, level).interval;
+    const auto count = static_cast<double>(blocks);
+    const double correlation = 11 / (count + 20); // as these neighbours show none
+    const double standard_error =
+        0.01 * std::sqrt(2 / (count - 1) / count * (1 + correlation) / (1 - correlation));
     return interval ? std::log1p(interval->high_percent / 100) / standard_error
                     : std::numeric_limits<double>::infinity();
 }
@@ -184,44 +199,95 @@ TEST(BlockSummary, PairsPerBlockAreEvenAndEnough) {
 
 TEST(StoppingRule, Faster) {
     const Judgement judgement = judged({0.010, 0.012, 0.009, 0.011, 0.008});
-    expect_estimate(judgement.estimate(), 1.0050, 0.5945, 1.4172);
+    expect_estimate(judgement.estimate(), 1.0050, 0.4613, 1.5517);
     EXPECT_EQ(judgement.verdict, Verdict::faster);
     EXPECT_FALSE(judgement.below_delta);
-    EXPECT_TRUE(judgement.settled);
+    EXPECT_FALSE(judgement.settled) << "it may yet be within delta";
+    EXPECT_TRUE(judged({0.010, 0.012, 0.009, 0.011, 0.008, 0.010}).settled);
 }
 
 TEST(StoppingRule, Same) {
     const Judgement judgement = judged({0.001, -0.001, 0.0005, -0.0005, 0, 0.0012});
-    expect_estimate(judgement.estimate(), 0.0200, -0.1555, 0.1958);
+    expect_estimate(judgement.estimate(), 0.0200, -0.2122, 0.2527);
     EXPECT_EQ(judgement.verdict, Verdict::same);
     EXPECT_FALSE(judgement.too_steady);
 }
 
 TEST(StoppingRule, IdenticalTimesAreSameButSuspect) {
     const Judgement judgement = judged({0, 0, 0, 0});
-    expect_estimate(judgement.estimate(), 0, -0.0041, 0.0041);
+    expect_estimate(judgement.estimate(), 0, -0.0059, 0.0059);
     EXPECT_EQ(judgement.verdict, Verdict::same);
     EXPECT_TRUE(judgement.too_steady);
 }
 
 TEST(StoppingRule, FasterBelowDelta) {
     const Judgement judgement = judged({0.002, 0.0025, 0.0015, 0.0022, 0.0018, 0.002});
-    expect_estimate(judgement.estimate(), 0.2002, 0.1306, 0.2699);
+    expect_estimate(judgement.estimate(), 0.2002, 0.1135, 0.2869);
     EXPECT_EQ(judgement.verdict, Verdict::faster);
     EXPECT_TRUE(judgement.below_delta);
     EXPECT_TRUE(judgement.settled);
 }
 
-TEST(StoppingRule, ADirectionAstrideDeltaGoesOnAndTheEstimateDecidesAtTheEnd) {
-    const Judgement early = judged(alternating(-0.0048, 0.001, 10));
-    EXPECT_EQ(early.verdict, Verdict::slower);
-    EXPECT_FALSE(early.settled);
+TEST(StoppingRule, AnIntervalAstrideDeltaIsNeverSame) {
+    for (const int blocks : {10, usual_max_blocks}) {
+        const Judgement nearer = judged(alternating(-0.0048, 0.001, blocks));
+        EXPECT_EQ(nearer.verdict, Verdict::inconclusive);
+        EXPECT_FALSE(nearer.below_delta);
+        EXPECT_TRUE(nearer.may_hide_loss(0.5));
+        EXPECT_EQ(nearer.settled, blocks == usual_max_blocks);
 
-    const Judgement last = judged(alternating(-0.0048, 0.001, default_max_blocks));
-    EXPECT_TRUE(last.settled);
-    EXPECT_FALSE(clears_delta(last.estimate(), 0.5));
-    EXPECT_TRUE(last.below_delta);
-    EXPECT_FALSE(judged(alternating(-0.0052, 0.001, default_max_blocks)).below_delta);
+        const Judgement farther = judged(alternating(-0.0052, 0.001, blocks));
+        EXPECT_EQ(farther.verdict, Verdict::slower);
+        EXPECT_FALSE(farther.below_delta);
+    }
+}
+
+TEST(StoppingRule, GoesPastTheUsualCapOnlyWhileThatIsLikelyToSettleIt) {
+    EXPECT_FALSE(judged(alternating(0, 0.009, usual_max_blocks)).settled);
+    EXPECT_TRUE(judged(alternating(0, 0.02, usual_max_blocks)).settled);
+    EXPECT_TRUE(judged(alternating(0, 0.011, default_max_blocks)).settled);
+}
+
+TEST(StoppingRule, FourBlocksDecideAPlainChangeWhateverTheCellsAndStalls) {
+    for (const int cells : {1, 11, 2400}) {
+        StoppingRule rule({.series = Series::trimmed, .planned_cells = cells, .least_pairs = 300});
+        for (const BlockChange& block : led_in_turns({1.008, 1.011, 1.005, 1.009})) {
+            rule.add({block.log_ratio, block.log_ratio, 0, 5, fewest_pairs_to_trim}, block.first);
+        }
+        EXPECT_EQ(rule.judgement().verdict, Verdict::faster);
+        EXPECT_TRUE(rule.judgement().settled);
+    }
+}
+
+/// The trimmed series is steady about `change`, and total time is 2% to either side of it.
+Judgement judged_amid_stalls(double change, bool ignores_even_stalls) {
+    StoppingRule rule({.series = Series::trimmed, .ignores_even_stalls = ignores_even_stalls});
+    for (const double noise : alternating(0, 0.02, 8)) {
+        rule.add({change + noise / 100, change + noise, 1, 1, fewest_pairs_to_trim});
+    }
+    return rule.judgement();
+}
+
+TEST(StoppingRule, TypicalSlicesAloneShowALossButVouchForNothing) {
+    EXPECT_EQ(judged_amid_stalls(-0.01, false).verdict, Verdict::slower);
+    EXPECT_EQ(judged_amid_stalls(0, false).verdict, Verdict::inconclusive);
+    EXPECT_EQ(judged_amid_stalls(0.01, false).verdict, Verdict::inconclusive);
+    EXPECT_EQ(judged_amid_stalls(0.01, true).verdict, Verdict::faster);
+}
+
+TEST(StoppingRule, AStrayLongBlockCostsOneMore) {
+    StoppingRule rule({.usual_pairs = 2});
+    for (const double change : {0.0101, 0.0099, 0.01}) {
+        EXPECT_FALSE(rule.wants_long_block());
+        rule.add({.total = change, .pairs = 2});
+    }
+    for (const double change : {-0.02, 0.01}) {
+        EXPECT_TRUE(rule.wants_long_block());
+        EXPECT_EQ(rule.judgement().verdict, Verdict::inconclusive);
+        rule.add({.total = change, .pairs = 8});
+    }
+    EXPECT_FALSE(rule.wants_long_block());
+    EXPECT_FALSE(rule.judgement().long_blocks_only);
 }
 
 TEST(StoppingRule, PrecisionOutlastsTheVerdictAndTheDefaultCapButNotAGivenOne) {
@@ -246,23 +312,22 @@ TEST(StoppingRule, OneSidedStallsHandTheDecisionToTotalTime) {
 
 TEST(StoppingRule, JudgesStoredBlocks) {
     const std::vector<Block> blocks(4, Block{.slices = {{1.0, 0.5}, {3.0, 1.5}}});
-    const Judgement judgement = judge(blocks, {});
+    const Judgement judgement = rule_after(blocks, {}).judgement();
     EXPECT_EQ(judgement.verdict, Verdict::faster);
     EXPECT_NEAR(judgement.estimate().change_percent, 100, last_digit);
 }
 
-TEST(StoppingRule, PrecisionAllowsForALeadersAdvantage) {
+TEST(StoppingRule, AllowsForALeadersAdvantage) {
     std::vector<Block> blocks;
     for (const double noise : alternating(0, 0.0002, 12)) {
         const Side first = blocks.size() % 3 == 0 ? Side::patch : Side::base;
         const double advantage = first == Side::patch ? 0.01 : -0.01;
         blocks.push_back({.first = first, .slices = {{std::exp(0.003 + advantage + noise), 1}}});
     }
-    const Judgement judgement = judge(blocks, {.precision_percent = 0.1});
+    const Judgement judgement = rule_after(blocks, {}).judgement();
     EXPECT_NEAR(judgement.estimate().change_percent, percent_of_log(0.003), last_digit);
     EXPECT_EQ(judgement.verdict, Verdict::faster);
     EXPECT_TRUE(judgement.settled);
-    EXPECT_EQ(judge(blocks, {}).verdict, Verdict::inconclusive);
 }
 
 TEST(StoppingRule, RefusesWhatWouldVoidItsGuarantee) {

@@ -19,7 +19,7 @@ inline void time_cell(Cell& cell, double speed, double percent) {
         cell.blocks.push_back({.slices = {{seconds, seconds / (1 + percent / 100) * (1 + noise)}},
                                .work = 1.0 * cell.test.tokens()});
     }
-    cell.judgement = judge(cell.blocks, {});
+    cell.judgement = rule_after(cell.blocks, {}).judgement();
 }
 
 /// pp512 unchanged at 10,000 tokens/s, and tg128 `percent` above 300.

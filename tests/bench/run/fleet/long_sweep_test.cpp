@@ -99,11 +99,11 @@ TEST(Forecasts, MoreCellsNeedMoreBlocksAndALimitBoundsAll) {
     const Forecast one = forecast(script.planned({{}, {}}), script.timing, knowledge);
     EXPECT_EQ(one.cells[0].block_seconds, 5); // a pass of each arm, and their start
     EXPECT_EQ(one.fewest_blocks, 4);
-    EXPECT_EQ(one.longest_seconds, 33 * 5);
+    EXPECT_EQ(one.longest_seconds, 63 * 5 + 4); // and a second pass of each in the long block
 
     script.timing.limit_seconds = 60;
     const Forecast many = forecast(script.planned(std::vector<ArmScript>(31)), script.timing, knowledge);
-    EXPECT_EQ(many.fewest_blocks, 6);
+    EXPECT_EQ(many.fewest_blocks, 7);
     EXPECT_EQ(many.longest_seconds, 60);
 }
 

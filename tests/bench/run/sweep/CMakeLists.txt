@@ -1,1 +1,1 @@
-fuselab_test(sweep USES fuselab::sweep)
+fuselab_test(sweep USES fuselab::sweep fuselab::report)

@@ -13,23 +13,9 @@ namespace {
 
 using ::testing::Contains;
 using ::testing::HasSubstr;
-using ::testing::Not;
-using ::testing::StartsWith;
 
 double change_of(const Cell& cell) {
     return cell.judgement.value().estimate().change_percent;
-}
-
-/// An H100 running an 8B model, with the noise that was measured on one.
-ArmScript like_a_gpu(double speed_up, std::uint32_t seed) {
-    auto seconds = [=, random = std::mt19937(seed), offset = 0.0](const Request& request) mutable {
-        std::normal_distribution<double> normal;
-        offset = request.number == 0 ? 0.00045 * normal(random) : offset;
-        const Test& test = request.work.test;
-        const double noise = offset + (test.prompt > 0 ? 0.0022 : 0.0002) * normal(random);
-        return (test.prompt / 11'533.0 + test.generate / 336.5) * std::exp(noise) / speed_up;
-    };
-    return on_device("CUDA0", {seconds});
 }
 
 TEST(Schedule, FindsEachDirectionAndSavesEveryBlock) {
@@ -117,7 +103,7 @@ TEST(Schedule, CellsShareRestartsAndEachArmLeadsOneOfEveryTwoRounds) {
 }
 
 /// Identical arms, on a host that slows whichever of them starts first by 2%.
-Run run_where_leading_costs(std::optional<double> precision_percent) {
+Run run_where_leading_costs() {
     const auto arm = [](bool& leads) {
         return ArmScript{[&leads](const Request& request) {
                              return request.work.test.tokens() * (leads ? 1.02e-3 : 1e-3);
@@ -129,19 +115,14 @@ Run run_where_leading_costs(std::optional<double> precision_percent) {
     };
     ScriptedRig rig;
     rig.timing.series = Series::total;
-    rig.timing.precision_percent = precision_percent;
     Both<bool> leads{};
     return rig.run({arm(leads.base), arm(leads.patch)});
 }
 
-TEST(Schedule, ALeadersHandicapIsNamedAndPrecisionTakesItOut) {
-    const auto usual = run_where_leading_costs(std::nullopt);
-    EXPECT_EQ(usual.cells[0].judgement->verdict, Verdict::inconclusive);
-    EXPECT_THAT(usual.warnings, Contains(HasSubstr("whether it goes first")));
-
-    const auto precise = run_where_leading_costs(0.5);
-    EXPECT_EQ(precise.cells[0].judgement->verdict, Verdict::same);
-    EXPECT_THAT(precise.warnings, Not(Contains(HasSubstr("whether it goes first"))));
+TEST(Schedule, ALeadersHandicapIsTakenOutByDefault) {
+    const auto run = run_where_leading_costs();
+    EXPECT_EQ(verdict_of(run), Verdict::same);
+    EXPECT_NEAR(change_of(run.cells[0]), 0, 1e-9);
 }
 
 /// Its decoding is 0.5% slower if it leads, unless its process began with a prompt. It is also noisy, so that
@@ -279,20 +260,6 @@ TEST(Schedule, TheCaptureOfAGraphIsNoPartOfAPassesCost) {
     };
     EXPECT_EQ(plan_with(0).series, Series::trimmed);
     EXPECT_EQ(plan_with(0.04), plan_with(0));
-}
-
-TEST(Schedule, AGpuUsuallyGivesATenthOfAPercentInUnderAMinute) {
-    std::vector<double> seconds;
-    for (std::uint32_t seed = 0; seed < 21; ++seed) {
-        ScriptedRig rig;
-        rig.timing.precision_percent = 0.1;
-        const auto run = rig.run({like_a_gpu(1, 2 * seed), like_a_gpu(1, 2 * seed + 1)});
-        ASSERT_THAT(run.cells[0].schedule->text(), StartsWith("resident"));
-        seconds.push_back(run.seconds);
-    }
-    std::ranges::sort(seconds);
-    RecordProperty("median_seconds", std::to_string(seconds[10]));
-    EXPECT_LT(seconds[10], 60);
 }
 
 TEST(Schedule, HoldsItsFalseAlarmRateAndFindsASmallLoss) {

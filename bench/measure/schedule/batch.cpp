@@ -1,0 +1,98 @@
+#include "bench/measure/schedule/batch.hpp"
+
+#include "bench/measure/schedule/occupation.hpp"
+#include "bench/measure/schedule/round.hpp"
+#include "bench/measure/stats/order.hpp"
+
+#include <algorithm>
+
+namespace fuselab::bench {
+namespace {
+
+/// A start that is never used is wasted, so a batch is as long as the cells are likely to go on.
+int rounds_likely_needed(const Run& run, std::span<const std::size_t> cells, const TimingOptions& timing) {
+    int done = INT32_MAX;
+    for (const std::size_t index : cells) {
+        done = std::min(done, static_cast<int>(run.cells[index].blocks.size()));
+    }
+    const int likely = timing.precision_percent ? 8 : std::max({6 - done, done / 2, 2});
+    return std::min(likely, timing.max_blocks.value_or(INT32_MAX) - done);
+}
+
+std::vector<Side> next_leaders(const Run& run, std::span<const std::size_t> cells, int rounds,
+                               const Rig& rig) {
+    Both<int> led{};
+    for (const std::size_t index : cells) {
+        for (const Block& block : run.cells[index].blocks) {
+            ++led[block.first];
+        }
+    }
+    std::vector<Side> leaders;
+    do {
+        leaders.push_back(next_leader(led, rig.coin));
+        led[leaders.back()] += static_cast<int>(cells.size());
+    } while (std::ssize(leaders) < rounds);
+    return leaders;
+}
+
+} // namespace
+
+Batch::Batch(Run& run, Group& group, std::span<const std::size_t> cells, int most_rounds,
+             const TimingOptions& timing, const Rig& rig)
+    : run_(run),
+      group_(group),
+      timing_(timing),
+      rig_(rig),
+      lease_(occupy(run, cells, rig)),
+      leaders_(next_leaders(
+          run, cells, std::min({most_rounds, group.starts_at_once, rounds_likely_needed(run, cells, timing)}),
+          rig)),
+      starts_(leaders_.size()) {}
+
+Batch::~Batch() {
+    std::ranges::for_each(starts_, &Sessions::dismiss);
+}
+
+void Batch::run_next_round(std::span<const std::size_t> cells, std::optional<double> ceiling_seconds) {
+    if (next_ == 0 && group_.schedule == Schedule::resident) {
+        load(cells);
+    }
+    const Start start{leaders_[next_], starts_[next_], load_seconds_, lease_.meter};
+    run_round(run_, group_, cells, start, timing_, ceiling_seconds, rig_);
+    ++next_;
+    if (std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); })) {
+        next_ = leaders_.size();
+        forgive_crowding(cells);
+    }
+}
+
+void Batch::load(std::span<const std::size_t> cells) {
+    const double begun = rig_.seconds();
+    for (std::size_t round = 0; round < starts_.size(); ++round) {
+        for (const std::size_t arm : arms_of(run_, cells, leaders_[round])) {
+            starts_[round].add(arm, start_for_timing(run_.arms[arm], group_, timing_, rig_));
+        }
+    }
+    await_loads(starts_);
+    load_seconds_ = (rig_.seconds() - begun) / static_cast<double>(starts_.size());
+}
+
+/// Among many starts, a lack of memory or of time may be the crowd's fault. One start at a time will show.
+void Batch::forgive_crowding(std::span<const std::size_t> cells) {
+    if (starts_.size() == 1) {
+        return;
+    }
+    for (const std::size_t index : cells) {
+        Both<std::optional<Failure>>& failures = run_.cells[index].failures;
+        const auto may_be_crowded = [&](Side side) {
+            return failures[side] && (failures[side]->status == Status::out_of_memory ||
+                                      failures[side]->status == Status::timeout);
+        };
+        if (std::ranges::any_of(both_sides, may_be_crowded)) {
+            failures = {};
+            group_.starts_at_once = 1;
+        }
+    }
+}
+
+} // namespace fuselab::bench
