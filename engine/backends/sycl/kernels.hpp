@@ -66,13 +66,90 @@ struct Quantize {
     Activation* output = nullptr;
 };
 
+/// Which matrix of a stack and which row of the input give each row of a product's output.
+struct Choice {
+    const std::int32_t* experts = nullptr; // null for one matrix
+    std::int64_t outputs_per_input = 1;
+};
+
 struct Multiply {
     static constexpr std::int64_t most_vector_tokens = 4;
 
     Matrix weights;
     const std::byte* up = nullptr; // when set, a second matrix like `weights`, which is then the gate
     const Activation* input = nullptr;
+    std::int64_t tokens = 0; // rows of the output
+    float* output = nullptr;
+    Choice choice;
+
+    [[nodiscard]] bool by_vectors() const {
+        return tokens <= most_vector_tokens || choice.experts != nullptr;
+    }
+};
+
+struct MultiplyFloats {
+    const float* weights = nullptr;
+    std::int64_t width = 0;
+    std::int64_t rows = 0;
+    const float* input = nullptr;
+    std::int64_t tokens = 0; // rows of the output
+    float* output = nullptr;
+    Choice choice;
+};
+
+/// The largest values of each row, in falling order.
+struct ChooseLargest {
+    const float* input = nullptr;
+    std::int64_t width = 0;
+    std::int64_t rows = 0;
+    std::int64_t chosen = 1;
+    std::int32_t* indices = nullptr;
+    float* shares = nullptr; // of a softmax; may be null
+    bool renormalise = false;
+};
+
+struct SumExperts {
+    const float* input = nullptr;
+    const float* weights = nullptr; // this and the next three may be null
+    const float* shared = nullptr;
+    const float* shared_logit = nullptr;
+    const float* addend = nullptr;
+    std::int64_t terms = 0;
+    std::int64_t width = 0;
+    std::int64_t rows = 0;
+    float* output = nullptr;
+};
+
+/// A Recurrence.
+struct Snapshots {
+    float* state = nullptr;
+    std::int64_t width = 0;
+    const std::int32_t* slots = nullptr;
+    std::int64_t count = 0; // that are written
+};
+
+struct ConvolveRows {
+    const float* input = nullptr;
+    const float* taps = nullptr;
+    std::int64_t tap_count = 0;
+    std::int64_t channels = 0;
     std::int64_t tokens = 0;
+    Snapshots history;
+    float* output = nullptr;
+};
+
+struct DeltaRule {
+    static constexpr std::int64_t head_width = 128;
+
+    const float* input = nullptr;
+    const float* decay = nullptr;
+    const float* strength = nullptr;
+    std::int64_t key_heads = 0;
+    std::int64_t heads = 0;
+    Sharing sharing = Sharing::tiled;
+    float epsilon = 0;
+    std::int64_t tokens = 0;
+    Snapshots memory;
     float* output = nullptr;
 };
 
@@ -121,7 +198,7 @@ struct SumParts {
     float* output = nullptr;
 };
 
-using Kernel =
-    std::variant<GetRows, Normalise, ApplyFunction, Quantize, Multiply, Rotate, StoreRows, Attend, SumParts>;
+using Kernel = std::variant<GetRows, Normalise, ApplyFunction, Quantize, Multiply, Rotate, StoreRows, Attend,
+                            SumParts, MultiplyFloats, ChooseLargest, SumExperts, ConvolveRows, DeltaRule>;
 
 } // namespace fuselab::engine::oneapi

@@ -40,6 +40,11 @@ struct Lowering {
         return {at(id), graph[id].width, graph[id].rows == 1 ? 0 : graph[id].row_stride()};
     }
 
+    [[nodiscard]] Snapshots snapshots(const Recurrence& recurrence) const {
+        return {at(recurrence.state), graph[recurrence.state].width, at<std::int32_t>(recurrence.slots),
+                graph[recurrence.slots].width - 1};
+    }
+
     Launch operator()(const Embed& op) const {
         return {fmt::format("get_rows<{}>", name_of(graph[op.table].type)),
                 GetRows{matrix(op.table), at<std::int32_t>(op.tokens), graph[op.tokens].rows, at(op.output)}};
@@ -77,15 +82,67 @@ struct Lowering {
     Launch operator()(const MatMul& op) const {
         const auto* gated = std::get_if<GatedProduct>(&op.products);
         const Product product = products_of(op).front();
-        const std::int64_t tokens = graph[op.input].rows;
-        return {fmt::format("{}<{}, {}>",
-                            tokens <= Multiply::most_vector_tokens ? "mul_mat_vec_q" : "mul_mat_q",
-                            name_of(graph[product.weights].type), gated != nullptr ? "glu" : "plain"),
-                Multiply{.weights = matrix(product.weights),
-                         .up = gated != nullptr ? addresses[gated->up] : nullptr,
-                         .input = at<Activation>(op.input),
-                         .tokens = tokens,
-                         .output = at(product.output)}};
+        const Tensor& weights = graph[product.weights];
+        const std::int64_t tokens = graph[product.output].rows;
+        const Choice choice{at<std::int32_t>(op.experts), tokens / graph[op.input].rows};
+        if (weights.type == DataType::f32) {
+            return {"mul_mat_vec_f", MultiplyFloats{at(product.weights), weights.width, weights.rows,
+                                                    at(op.input), tokens, at(product.output), choice}};
+        }
+        const Multiply multiply{.weights = matrix(product.weights),
+                                .up = gated != nullptr ? addresses[gated->up] : nullptr,
+                                .input = at<Activation>(op.input),
+                                .tokens = tokens,
+                                .output = at(product.output),
+                                .choice = choice};
+        return {fmt::format("{}<{}, {}>", multiply.by_vectors() ? "mul_mat_vec_q" : "mul_mat_q",
+                            name_of(weights.type), gated != nullptr ? "glu" : "plain"),
+                multiply};
+    }
+
+    Launch operator()(const Route& op) const {
+        return {"route_experts", ChooseLargest{at(op.logits), graph[op.logits].width, graph[op.logits].rows,
+                                               graph[op.experts].width, at<std::int32_t>(op.experts),
+                                               at(op.weights), op.renormalise}};
+    }
+
+    Launch operator()(const ArgMax& op) const {
+        return {"arg_max_f32", ChooseLargest{at(op.input), graph[op.input].width, graph[op.input].rows, 1,
+                                             at<std::int32_t>(op.output)}};
+    }
+
+    Launch operator()(const SumRows& op) const {
+        const Tensor& output = graph[op.output];
+        return {"moe_reduce_f32", SumExperts{.input = at(op.input),
+                                             .weights = at(op.weights),
+                                             .shared = op.shared ? at(op.shared->values) : nullptr,
+                                             .shared_logit = op.shared ? at(op.shared->logit) : nullptr,
+                                             .addend = at(op.addend),
+                                             .terms = graph[op.input].rows / output.rows,
+                                             .width = output.width,
+                                             .rows = output.rows,
+                                             .output = at(op.output)}};
+    }
+
+    Launch operator()(const Convolve& op) const {
+        const Convolution& convolution = op.convolution;
+        return {"convolve_f32",
+                ConvolveRows{at(op.input), at(convolution.taps), graph[convolution.taps].width,
+                             graph[op.input].width, graph[op.input].rows, snapshots(convolution.history),
+                             at(op.output)}};
+    }
+
+    Launch operator()(const DeltaNet& op) const {
+        return {"gated_delta_net", DeltaRule{.input = at(op.input),
+                                             .decay = at(op.decay),
+                                             .strength = at(op.strength),
+                                             .key_heads = op.key_heads,
+                                             .heads = graph[op.decay].width,
+                                             .sharing = op.sharing,
+                                             .epsilon = op.epsilon,
+                                             .tokens = graph[op.input].rows,
+                                             .memory = snapshots(op.memory),
+                                             .output = at(op.output)}};
     }
 
     Launch operator()(const Rope& op) const {

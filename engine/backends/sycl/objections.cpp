@@ -2,6 +2,7 @@
 
 #include "engine/backends/sycl/kernels.hpp"
 #include "engine/graph/access.hpp"
+#include "engine/graph/products.hpp"
 
 #include <fmt/core.h>
 
@@ -34,26 +35,31 @@ struct Inspector {
     Lack operator()(const Elementwise& op) const {
         return lacks_if(op.steps.size() > 1, "a chain of functions");
     }
-    Lack operator()(const Route& /*op*/) const { return "experts"; }
-    Lack operator()(const SumRows& /*op*/) const { return "experts"; }
-    Lack operator()(const Experts& /*op*/) const { return "experts"; }
-    Lack operator()(const ArgMax& /*op*/) const { return "drafts"; }
-    Lack operator()(const Hadamard& /*op*/) const { return "a Hadamard transform"; }
-    Lack operator()(const Convolve& /*op*/) const { return "a convolution"; }
-    Lack operator()(const DeltaNet& /*op*/) const { return "the delta rule"; }
+    Lack operator()(const Route& /*op*/) const { return std::nullopt; }
+    Lack operator()(const SumRows& /*op*/) const { return std::nullopt; }
+    Lack operator()(const Experts& /*op*/) const { return "a whole block of experts"; }
+    Lack operator()(const ArgMax& /*op*/) const { return std::nullopt; }
+    Lack operator()(const Hadamard& /*op*/) const {
+        return "a Hadamard transform, which Bonsai models and quantized caches need";
+    }
+    Lack operator()(const Convolve& /*op*/) const { return std::nullopt; }
     Lack operator()(const Rope& /*op*/) const { return std::nullopt; }
     Lack operator()(const Store& op) const { return cache(op.cache); }
     Lack operator()(const RopeStore& /*op*/) const { return "a rotation that stores"; }
     Lack operator()(const Copy& /*op*/) const { return std::nullopt; }
+
+    Lack operator()(const DeltaNet& op) const {
+        if (op.head_width != DeltaRule::head_width) {
+            return fmt::format("a delta rule with heads of {} values", op.head_width);
+        }
+        return lacks_if(op.convolution || op.gates || op.gated_norm, "a delta rule with more fused into it");
+    }
 
     Lack operator()(const Convert& op) const {
         return lacks_if(graph[op.output].type != DataType::q8_1, "f16 activations");
     }
 
     Lack operator()(const MatMul& op) const {
-        if (op.experts) {
-            return "experts";
-        }
         if (op.norm || op.mixing) {
             return "a product that normalises or transforms its input";
         }
@@ -61,7 +67,9 @@ struct Inspector {
         if (Lack lack = gated != nullptr ? products(*gated) : products(std::get<0>(op.products))) {
             return lack;
         }
-        return lacks_if(graph[op.input].type != DataType::q8_1, "a product that quantizes its input");
+        const bool quantized = is_quantized(graph[products_of(op).front().weights].type);
+        return lacks_if(quantized && graph[op.input].type != DataType::q8_1,
+                        "a product that quantizes its input");
     }
 
     [[nodiscard]] Lack products(const GatedProduct& gated) const {
@@ -73,7 +81,12 @@ struct Inspector {
         if (group.size() > 1) {
             return "a group of products";
         }
-        return group.front().addend ? "a product that adds" : weights(group.front().weights);
+        if (group.front().addend) {
+            return "a product that adds";
+        }
+        // Routers are in f32 in every file.
+        return graph[group.front().weights].type == DataType::f32 ? std::nullopt
+                                                                  : weights(group.front().weights);
     }
 
     Lack operator()(const Attention& op) const {

@@ -29,6 +29,12 @@ template <class Weights, class Epilogue>
 class mul_mat_vec_q;
 template <class Weights, class Epilogue>
 class mul_mat_q;
+class mul_mat_vec_f;
+class route_experts;
+class arg_max_f32;
+class moe_reduce_f32;
+class convolve_f32;
+class gated_delta_net;
 class rope_f32;
 class store_kv;
 class flash_attention;

@@ -1,4 +1,4 @@
-// The kernels that read quantized weights, and the one that quantizes activations for them.
+// The kernels that read weights, and the one that quantizes activations for them.
 #pragma once
 
 #include "engine/backends/sycl/device/grid.hpp"
@@ -141,20 +141,29 @@ inline void submit(sycl::queue& queue, const Quantize& k) {
     });
 }
 
+/// The row of a stack, counting through its matrices, from which a row of the output gets this value.
+inline std::int64_t weight_row(const Choice& choice, std::int64_t output_row, std::int64_t rows,
+                               std::int64_t row) {
+    return choice.experts != nullptr ? choice.experts[output_row] * rows + row : row;
+}
+
 /// One row of weights times `Tile` tokens from `first_token` on. The lanes take its words in turn, so that
 /// they read adjacent memory, and unpack each once for all the tokens. Past the last token they repeat it.
+/// With experts a tile is one token.
 template <class Weights, int Tile>
 std::array<float, Tile> row_products(Place place, const Multiply& k, const std::byte* blocks,
                                      std::int64_t row, std::int64_t first_token) {
     const std::int64_t runs = k.weights.width / run_values;
     const int word = place.lane() % run_words;
+    const std::int64_t first_run = weight_row(k.choice, first_token, k.weights.rows, row) * runs;
+    const std::int64_t first_input = first_token / k.choice.outputs_per_input;
     std::array<float, Tile> sums{};
     for (std::int64_t index = place.lane() / run_words; index < runs; index += lanes / run_words) {
-        const Run<Weights> run(blocks, row * runs + index);
+        const Run<Weights> run(blocks, first_run + index);
         const Word codes = run.codes(word);
         const float scale = run.scale(word);
         for (int t = 0; t < Tile; ++t) {
-            const Activation& input = k.input[sycl::min(first_token + t, k.tokens - 1) * runs + index];
+            const Activation& input = k.input[sycl::min(first_input + t, k.tokens - 1) * runs + index];
             sums[t] += scale * input.scale * dot(codes, reinterpret_cast<const Word*>(&input.codes)[word]);
         }
     }
@@ -192,7 +201,7 @@ void multiply(sycl::queue& queue, const Multiply& k) {
 template <class Weights, class Epilogue>
 void multiply(sycl::queue& queue, const Multiply& k) {
     constexpr bool gated = std::is_same_v<Epilogue, names::glu>;
-    if (k.tokens <= Multiply::most_vector_tokens) {
+    if (k.by_vectors()) {
         multiply<names::mul_mat_vec_q<Weights, Epilogue>, Weights, 1, gated>(queue, k);
     } else {
         multiply<names::mul_mat_q<Weights, Epilogue>, Weights, 4, gated>(queue, k);
@@ -202,6 +211,26 @@ void multiply(sycl::queue& queue, const Multiply& k) {
 inline void submit(sycl::queue& queue, const Multiply& k) {
     with_tag_of(k.weights.type, [&]<class Weights>() {
         k.up != nullptr ? multiply<Weights, names::glu>(queue, k) : multiply<Weights, names::plain>(queue, k);
+    });
+}
+
+/// A sub-group for each value of the output.
+inline void submit(sycl::queue& queue, const MultiplyFloats& k) {
+    for_each_group<names::mul_mat_vec_f>(queue, k.tokens, pieces(k.rows, sub_groups), [=](Place place) {
+        const std::int64_t row = place.column() * sub_groups + place.sub_group();
+        if (row >= k.rows) {
+            return;
+        }
+        const float* weights = k.weights + weight_row(k.choice, place.row(), k.rows, row) * k.width;
+        const float* input = k.input + place.row() / k.choice.outputs_per_input * k.width;
+        float sum = 0;
+        for (std::int64_t i = place.lane(); i < k.width; i += lanes) {
+            sum += weights[i] * input[i];
+        }
+        sum = place.sum_of_lanes(sum);
+        if (place.lane() == 0) {
+            k.output[place.row() * k.rows + row] = sum;
+        }
     });
 }
 

@@ -1,7 +1,9 @@
 // The SYCL module: devices, memory and queues. It is the only file that the SYCL compiler is run on, since
 // each one costs a parse of SYCL's headers for the host and another for the device.
 #include "engine/backends/sycl/device/attention.hpp"
+#include "engine/backends/sycl/device/choices.hpp"
 #include "engine/backends/sycl/device/products.hpp"
+#include "engine/backends/sycl/device/recurrences.hpp"
 #include "engine/backends/sycl/device/rows.hpp"
 #include "engine/backends/sycl/module.hpp"
 

@@ -52,7 +52,9 @@ private:
 TEST_F(SyclOnCpu, PassesTheTestsOfEachOperation) {
     expect_to_pass("ops_test",
                    {"MatMulOp.Plain", "MatMulOp.Gated", "AttentionOp.OneToken", "AttentionOp.Prompt",
-                    "AttentionOp.Rope", "RowOp.Embed", "RowOp.RmsNorm", "RowOp.AllReduceRounds"});
+                    "AttentionOp.Rope", "RowOp.Embed", "RowOp.RmsNorm", "RowOp.AllReduceRounds",
+                    "RowOp.Route", "RowOp.SumRows", "HybridOp.ConvolveGoesOnFromAnySnapshot",
+                    "HybridOp.DeltaNetGoesOnFromAnySnapshot"});
 }
 
 TEST_F(SyclOnCpu, PassesTheFusionTests) {
@@ -63,10 +65,11 @@ TEST_F(SyclOnCpu, PassesTheFusionTests) {
 }
 
 TEST_F(SyclOnCpu, GivesTheLogitsOfTheReferenceAndOfTheCpuBackEnd) {
-    expect_to_pass("runtime_test", {"ModelLogits.EachArchitectureAgreesWithTheReference",
-                                    "ModelLogits.EachWeightTypeAgreesWithTheUnfusedCpu",
-                                    "ModelLogits.EachPassAloneAndEachLeftOut",
-                                    "ModelLogits.EverySplitGivesTheUnsplitLogits"});
+    expect_to_pass("runtime_test",
+                   {"ModelLogits.EachArchitectureAgreesWithTheReference",
+                    "ModelLogits.EachWeightTypeAgreesWithTheUnfusedCpu",
+                    "ModelLogits.EachPassAloneAndEachLeftOut", "ModelLogits.EverySplitGivesTheUnsplitLogits",
+                    "SequenceState.SpeculationGivesTheTokensOfPlainDecodingAtAnyDepth"});
 }
 
 TEST_F(SyclOnCpu, GivesTheLogitsOfLlamaCppOnATrainedModel) {
@@ -83,8 +86,9 @@ TEST_F(SyclOnCpu, ExplainsWhatItLacks) {
     const Captured dense = explain({"-m", "synth:tiny:q4_0", "--device", "SYCL0", "--format", "json"});
     EXPECT_TRUE(dense.exit.succeeded()) << dense.errors;
     EXPECT_THAT(dense.output, HasSubstr("the SYCL back end has no kernel for a group of products"));
-    EXPECT_THAT(explain({"-m", "synth:tiny-moe:q4_0", "--device", "SYCL0"}).errors,
-                testing::AllOf(HasSubstr("no kernel for"), HasSubstr("--device chooses another")));
+    EXPECT_THAT(explain({"-m", "synth:tiny-bonsai:q4_0", "--device", "SYCL0"}).errors,
+                testing::AllOf(HasSubstr("no kernel for a Hadamard transform"),
+                               HasSubstr("--device chooses another")));
 }
 
 TEST_F(SyclOnCpu, IsNotChosenUnasked) {
