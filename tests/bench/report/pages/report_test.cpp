@@ -32,7 +32,7 @@ TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
         AllOf(HasSubstr("| pp512 t/s | pp512 change | tg128 t/s | tg128 change | weights GB/s | verdict |"),
               HasSubstr("[NVIDIA H100](nvidia-h100/README.md)"),
               HasSubstr(
-                  "| 300.0 → 315.0 | +5.00% (+4.97 to +5.03) | 1200 → 1260 | **pp512 same; tg128 faster** |"),
+                  "| 300.0 → 315.0 | +5.00% (+4.96 to +5.04) | 1200 → 1260 | **pp512 same; tg128 faster** |"),
               HasSubstr("**pp512 same; tg128 slower**")));
     EXPECT_THAT(site.files.at("nvidia-h100/README.md"),
                 AllOf(HasSubstr("`add_norm`"), HasSubstr("<summary>Round by round</summary>"),

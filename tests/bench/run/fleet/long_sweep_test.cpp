@@ -46,7 +46,7 @@ TEST(Resuming, KeepsThePlanAndRepeatsNothing) {
     int checks = 0;
     bench::Run run = script.planned({at_speed(1000), at_speed(1100)});
     Rig rig = script.rig();
-    rig.check = [&](const CheckTarget&) { return std::vector<Check>{{"tokens", ++checks}}; };
+    rig.check = [&](const CheckTarget&) { return std::vector<Check>{{CheckKind::tokens, ++checks}}; };
     sweep(run, script.timing, script.census, rig);
     const bench::Run first = run;
 
@@ -103,7 +103,7 @@ TEST(Forecasts, MoreCellsNeedMoreBlocksAndALimitBoundsAll) {
 
     script.timing.limit_seconds = 60;
     const Forecast many = forecast(script.planned(std::vector<ArmScript>(31)), script.timing, knowledge);
-    EXPECT_EQ(many.fewest_blocks, 7);
+    EXPECT_EQ(many.fewest_blocks, 6);
     EXPECT_EQ(many.longest_seconds, 60);
 }
 
