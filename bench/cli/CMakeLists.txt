@@ -3,7 +3,7 @@ find_package(CLI11 2 REQUIRED)
 fuselab_library(cli
     PUBLIC fuselab::run
     PRIVATE CLI11::CLI11 fuselab::bisect fuselab::engine_report fuselab::engine_worker fuselab::export fuselab::github
-            fuselab::pages fuselab::store fuselab::synthetic)
+            fuselab::pages fuselab::step_report fuselab::store fuselab::synthetic)
 
 add_executable(fuselab main.cpp)
 fuselab_configure(fuselab)

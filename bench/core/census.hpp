@@ -14,6 +14,9 @@ namespace fuselab::bench {
 /// Kernel name, with its template arguments, to whole launches.
 using LaunchCounts = std::map<std::string, std::int64_t>;
 
+/// Kernel name to the device's nanoseconds in all its launches. Traced, so never the ground of a verdict.
+using KernelTimes = std::map<std::string, std::int64_t>;
+
 /// One arm's launches in one cell.
 struct Census {
     std::string source;     // who counted: "cupti", "worker" (its own dispatch counts), "log"

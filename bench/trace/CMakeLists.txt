@@ -1,5 +1,5 @@
-fuselab_library(trace PUBLIC fuselab::drivers fuselab::config fuselab::system
-                PRIVATE fuselab::import fuselab::level_zero_files)
+fuselab_library(trace PUBLIC fuselab::analysis fuselab::drivers fuselab::config fuselab::system
+                PRIVATE fuselab::import fuselab::level_zero_files nlohmann_json::nlohmann_json)
 
 add_subdirectory(level_zero)
 

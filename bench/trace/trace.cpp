@@ -4,9 +4,11 @@
 #include "engine/base/numbers.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <istream>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -41,7 +43,14 @@ public:
         std::int64_t call = 0;
         std::int64_t time_ns = 0;
         if (kind == "launch" && take_numbers(line, id, call, time_ns) && kernels_.contains(id)) {
-            launches_.emplace_back(Launch{kernels_[id], time_ns}, call);
+            Record& record = launches_.emplace_back(Record{{kernels_[id], time_ns}, call});
+            return line.empty() || take_numbers(line, record.end_ns, record.device);
+        }
+        if (kind == "given" && take_numbers(line, call, time_ns)) {
+            return add_arguments(call, time_ns, line);
+        }
+        if (kind == "took" && take_numbers(line, call, time_ns)) {
+            durations_[call] += time_ns;
         } else if (kind == "call" && take_numbers(line, call, time_ns)) {
             call_times_[call] = time_ns;
         } else if (kind == "kernel" && take_numbers(line, id)) {
@@ -59,11 +68,30 @@ public:
 
     /// The device's clock is only fitted to the host's, so a launch is dated by its call where that is known.
     void finish() {
-        for (auto [launch, call] : launches_) {
-            if (const auto found = call_times_.find(call); found != call_times_.end()) {
-                launch.time_ns = found->second;
+        share_out_time();
+        std::unordered_map<std::int64_t, std::deque<Launch>> by_call;
+        for (Record& record : launches_) {
+            if (const auto found = call_times_.find(record.call); found != call_times_.end()) {
+                record.launch.time_ns = found->second;
             }
-            trace_.launches_.push_back(launch);
+            if (const auto found = durations_.find(record.call);
+                record.end_ns == 0 && found != durations_.end()) {
+                record.launch.nanoseconds = found->second;
+            }
+            trace_.launches_.push_back(record.launch);
+            if (!requests_.empty()) {
+                by_call[record.call].push_back(record.launch);
+            }
+        }
+        for (auto& [call, time_ns, launch] : requests_) {
+            if (std::deque<Launch>& ran = by_call[call]; launch.kernel == "kernel" && !ran.empty()) {
+                launch.kernel = trace_.kernels_[ran.front().kernel];
+                launch.nanoseconds = ran.front().nanoseconds;
+                ran.pop_front();
+            } else if (durations_.contains(call)) {
+                launch.nanoseconds = std::exchange(durations_[call], 0);
+            }
+            trace_.with_arguments_.emplace(time_ns, std::move(launch));
         }
         for (const auto& [id, range] : ranges_) {
             trace_.ranges_.insert(range);
@@ -71,10 +99,50 @@ public:
     }
 
 private:
+    struct Record {
+        Launch launch;
+        std::int64_t call = 0;
+        std::int64_t end_ns = 0; // 0 when unknown
+        std::int64_t device = 0;
+    };
+
+    struct Request {
+        std::int64_t call = 0;
+        std::int64_t time_ns = 0;
+        analysis::Launch launch; // named by its kind, until its kernel is known
+    };
+
+    bool add_arguments(std::int64_t call, std::int64_t time_ns, std::string_view line) {
+        analysis::Launch launch{std::string(take_word(line))};
+        for (std::int64_t word = 0; !line.empty(); launch.words.push_back(word)) {
+            if (!take_numbers(line, word)) {
+                return false;
+            }
+        }
+        requests_.push_back({call, time_ns, std::move(launch)});
+        return true;
+    }
+
+    /// With dependent launch a kernel starts early and waits, so its own span says little of its cost.
+    void share_out_time() {
+        std::ranges::sort(launches_, {}, [](const Record& record) { return record.launch.time_ns; });
+        std::map<std::int64_t, std::int64_t> busy_until;
+        for (Record& record : launches_) {
+            if (record.end_ns != 0) {
+                std::int64_t& until = busy_until[record.device];
+                const std::int64_t start = std::max(until, record.launch.time_ns);
+                until = std::max(start, record.end_ns);
+                record.launch.nanoseconds = until - start;
+            }
+        }
+    }
+
     Trace& trace_;
     std::unordered_map<std::int64_t, std::size_t> kernels_;
     std::unordered_map<std::int64_t, std::int64_t> call_times_;
-    std::vector<std::pair<Launch, std::int64_t>> launches_;
+    std::unordered_map<std::int64_t, std::int64_t> durations_;
+    std::vector<Record> launches_;
+    std::vector<Request> requests_;
     std::map<std::int64_t, std::pair<std::string, TimeSpan>> ranges_;
 };
 
@@ -127,22 +195,50 @@ LaunchCounts Trace::counts() const {
     return counts(std::array{TimeSpan{Limits::min(), Limits::max()}});
 }
 
-LaunchCounts Trace::counts(std::span<const TimeSpan> spans) const {
+std::vector<Trace::Launch> Trace::launches_in(std::span<const TimeSpan> spans) const {
     std::vector<TimeSpan> pending(spans.begin(), spans.end());
     std::ranges::sort(pending, std::greater{}, &TimeSpan::start_ns);
     std::vector<Launch> launches = launches_;
     std::ranges::sort(launches, {}, &Launch::time_ns);
 
-    LaunchCounts counts;
+    std::vector<Launch> inside;
     for (const Launch& launch : launches) {
         while (!pending.empty() && pending.back().end_ns < launch.time_ns) {
             pending.pop_back();
         }
         if (!pending.empty() && pending.back().contains(launch.time_ns)) {
-            counts[kernels_[launch.kernel]] += launch.count;
+            inside.push_back(launch);
         }
     }
+    return inside;
+}
+
+LaunchCounts Trace::counts(std::span<const TimeSpan> spans) const {
+    LaunchCounts counts;
+    for (const Launch& launch : launches_in(spans)) {
+        counts[kernels_[launch.kernel]] += launch.count;
+    }
     return counts;
+}
+
+KernelTimes Trace::times(std::span<const TimeSpan> spans) const {
+    KernelTimes times;
+    for (const Launch& launch : launches_in(spans)) {
+        if (!launch.nanoseconds) {
+            return {};
+        }
+        times[kernels_[launch.kernel]] += *launch.nanoseconds;
+    }
+    return times;
+}
+
+std::vector<analysis::Launch> Trace::launches_with_arguments(TimeSpan span) const {
+    std::vector<analysis::Launch> launches;
+    for (auto entry = with_arguments_.lower_bound(span.start_ns);
+         entry != with_arguments_.end() && entry->first <= span.end_ns; ++entry) {
+        launches.push_back(entry->second);
+    }
+    return launches;
 }
 
 } // namespace fuselab::bench

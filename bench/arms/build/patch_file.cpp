@@ -1,15 +1,12 @@
 #include "bench/arms/build/patch_file.hpp"
 
+#include "bench/core/encoding.hpp"
+#include "bench/system/gzip.hpp"
 #include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
 #include <openssl/evp.h>
-
-#define ZLIB_CONST
-#include "bench/core/encoding.hpp"
-#include "engine/base/strings.hpp"
-
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -40,43 +37,13 @@ std::optional<std::string> from_base64(std::string text) {
     return bytes;
 }
 
-std::string from_gzip(const std::string& packed) {
-    z_stream stream{};
-    if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) {
-        throw Error(ErrorKind::out_of_memory, "zlib cannot start");
-    }
-    const std::unique_ptr<z_stream, decltype(&inflateEnd)> closer(&stream, inflateEnd);
-    stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
-    stream.avail_in = static_cast<uInt>(packed.size());
-    std::string bytes;
-    std::array<Bytef, 65536> chunk;
-    for (int status = Z_OK; status != Z_STREAM_END || stream.avail_in > 0;) {
-        if (status == Z_STREAM_END) {
-            inflateReset(&stream); // gzip files that were joined are one file
-        }
-        stream.next_out = chunk.data();
-        stream.avail_out = chunk.size();
-        status = inflate(&stream, Z_NO_FLUSH);
-        if (status != Z_OK && status != Z_STREAM_END) {
-            throw Error(ErrorKind::bad_input,
-                        status == Z_BUF_ERROR ? "its gzip data is cut off" : "its gzip data is damaged");
-        }
-        bytes.append(chunk.begin(), chunk.end() - stream.avail_out);
-        if (bytes.size() > largest_patch_bytes) {
-            throw Error(ErrorKind::bad_input,
-                        fmt::format("it unpacks to over {} MiB", largest_patch_bytes >> 20U));
-        }
-    }
-    return bytes;
-}
-
 } // namespace
 
 std::string unpack_patch(std::string bytes) {
     bytes = without_byte_order_mark(bytes); // PowerShell redirects git's output as UTF-16
     bytes = from_base64(bytes).value_or(bytes);
-    if (bytes.starts_with("\x1F\x8B")) {
-        bytes = without_byte_order_mark(from_gzip(bytes));
+    if (is_gzip(bytes)) {
+        bytes = without_byte_order_mark(from_gzip(bytes, largest_patch_bytes));
     }
     if (bytes.starts_with("H4sI")) {
         throw Error(ErrorKind::bad_input, "its base64 has characters that do not belong there");

@@ -40,4 +40,8 @@ Outcome<LaunchCounts> Session::census() {
     return Failure{Status::unsupported, "this kind of arm does not count its launches"};
 }
 
+Outcome<std::string> Session::inspect(const std::string& /*request*/) {
+    return Failure{Status::unsupported, "this kind of arm does not show its graph"};
+}
+
 } // namespace fuselab::bench

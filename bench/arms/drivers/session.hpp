@@ -75,6 +75,8 @@ public:
     virtual Outcome<std::vector<Token>> tokenize(std::string_view text);
     /// The arm's own counts since it was last asked.
     virtual Outcome<LaunchCounts> census();
+    /// A `graph` or `replay` request of the worker protocol, and its reply, both as JSON.
+    virtual Outcome<std::string> inspect(const std::string& request);
 
     /// The seconds of `passes` repetitions, after `warm_ups` that are dropped.
     virtual Outcome<std::vector<double>> repeat(const Work& work, int warm_ups, int passes);

@@ -87,6 +87,11 @@ public:
         return counts;
     }
 
+    Outcome<std::string> inspect(const std::string& request) override {
+        process_.write(request + '\n');
+        return receive(read_inspection_reply);
+    }
+
     Usage usage() override { return load_timer_.usage_of(process_); }
 
     void limit_wait(double seconds) override { timeout_seconds_ = std::min(timeout_seconds_, seconds); }

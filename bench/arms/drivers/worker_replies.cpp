@@ -162,4 +162,10 @@ WorkerReply<LaunchCounts> read_census_reply(std::string_view line, std::string_v
     });
 }
 
+WorkerReply<std::string> read_inspection_reply(std::string_view line, std::string_view log) {
+    return read_reply<std::string>(line, "start_ns", log, [&](const Json& /*reply*/) -> Outcome<std::string> {
+        return std::string(line);
+    });
+}
+
 } // namespace fuselab::bench

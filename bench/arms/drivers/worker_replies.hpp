@@ -19,5 +19,6 @@ WorkerReply<double> read_time_reply(std::string_view line, std::string_view log)
 WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::string_view log);
 WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_view log);
 WorkerReply<LaunchCounts> read_census_reply(std::string_view line, std::string_view log);
+WorkerReply<std::string> read_inspection_reply(std::string_view line, std::string_view log);
 
 } // namespace fuselab::bench

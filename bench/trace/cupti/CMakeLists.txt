@@ -5,7 +5,7 @@ if(NOT FUSELAB_CUPTI_INCLUDE)
     return()
 endif()
 
-add_library(fuselab_cupti MODULE cupti_library.cpp injection.cpp)
+add_library(fuselab_cupti MODULE arguments.cpp cupti_library.cpp injection.cpp)
 fuselab_configure(fuselab_cupti)
 target_include_directories(fuselab_cupti SYSTEM PRIVATE ${FUSELAB_CUPTI_INCLUDE} ${CUDAToolkit_INCLUDE_DIRS})
 target_compile_definitions(fuselab_cupti PRIVATE FUSELAB_CUDA_ROOT="${CUDAToolkit_LIBRARY_ROOT}")

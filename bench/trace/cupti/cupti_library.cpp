@@ -42,6 +42,8 @@ Library bind(void* handle) {
     find(result.flush_all, "cuptiActivityFlushAll");
     find(result.timestamp, "cuptiGetTimestamp");
     find(result.result_string, "cuptiGetResultString");
+    find(result.subscribe, "cuptiSubscribe");
+    find(result.enable_domain, "cuptiEnableDomain");
     find(result.initialize_nvtx, "InitializeInjectionNvtx2");
     return result;
 }

@@ -15,6 +15,8 @@ struct Library {
     decltype(&cuptiActivityFlushAll) flush_all = nullptr;
     decltype(&cuptiGetTimestamp) timestamp = nullptr;
     decltype(&cuptiGetResultString) result_string = nullptr;
+    decltype(&cuptiSubscribe) subscribe = nullptr;
+    decltype(&cuptiEnableDomain) enable_domain = nullptr;
     int (*initialize_nvtx)(void* export_table) = nullptr;
 
     std::string problem; // when it is not empty, nothing above may be called

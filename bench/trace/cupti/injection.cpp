@@ -1,6 +1,8 @@
 // Loaded by the CUDA driver into any program (CUDA_INJECTION64_PATH). It writes the trace that
 // bench/trace/trace.hpp describes into $FUSELAB_TRACE_FOLDER. Activity records, unlike launch calls, include
-// every kernel that a CUDA graph replays.
+// every kernel that a CUDA graph replays; only the calls have the arguments, which $FUSELAB_TRACE_ARGUMENTS
+// asks for.
+#include "bench/trace/cupti/arguments.hpp"
 #include "bench/trace/cupti/cupti_library.hpp"
 
 #include <unistd.h>
@@ -47,7 +49,26 @@ public:
             write_call(reinterpret_cast<const CUpti_ActivityAPI&>(record));
         } else if (record.kind == CUPTI_ACTIVITY_KIND_MARKER) {
             write_marker(reinterpret_cast<const CUpti_ActivityMarker2&>(record));
+        } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+            write_duration(reinterpret_cast<const CUpti_ActivityMemcpy5&>(record));
+        } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMCPY2) {
+            write_duration(reinterpret_cast<const CUpti_ActivityMemcpyPtoP4&>(record));
+        } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+            write_duration(reinterpret_cast<const CUpti_ActivityMemset4&>(record));
         }
+    }
+
+    /// At once, so that it outlasts a crash of the program.
+    void write_arguments(std::uint32_t call, const Arguments& arguments) {
+        const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+        const std::scoped_lock lock(mutex_);
+        std::string line =
+            "given " + std::to_string(call) + " " + std::to_string(now.count()) + " " + arguments.kind;
+        for (const std::uint64_t word : arguments.words) {
+            line += " " + std::to_string(word);
+        }
+        std::fprintf(file_, "%s\n", line.c_str());
+        flush();
     }
 
     void write_error(const std::string& text) {
@@ -79,8 +100,17 @@ private:
             known = kernel_ids_.emplace(name, kernel_ids_.size()).first;
             std::fprintf(file_, "kernel %zu %s\n", known->second, name);
         }
-        std::fprintf(file_, "launch %zu %u %" PRId64 "\n", known->second, kernel.correlationId,
+        std::fprintf(file_, "launch %zu %u %" PRId64, known->second, kernel.correlationId,
                      monotonic(kernel.start));
+        if (kernel.end > kernel.start) { // both are 0 when the device could not tell
+            std::fprintf(file_, " %" PRId64 " %u", monotonic(kernel.end), kernel.deviceId);
+        }
+        std::fputc('\n', file_);
+    }
+
+    template <class Record>
+    void write_duration(const Record& work) {
+        std::fprintf(file_, "took %u %" PRIu64 "\n", work.correlationId, work.end - work.start);
     }
 
     void write_call(const CUpti_ActivityAPI& call) {
@@ -143,6 +173,27 @@ void CUPTIAPI take_buffer(CUcontext context, std::uint32_t stream, std::uint8_t*
     trace->flush(); // else a forked child would write the same lines again
 }
 
+void CUPTIAPI see_call(void* /*user*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+                       const void* data) {
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    if (call.callbackSite == CUPTI_API_EXIT && !trace->inherited_by_fork()) { // by now its kernel is loaded
+        if (const std::optional<Arguments> arguments = arguments_of(call)) {
+            trace->write_arguments(call.correlationId, *arguments);
+        }
+    }
+}
+
+void watch_arguments(const Library& cupti) {
+    CUpti_SubscriberHandle subscriber = nullptr;
+    if (succeeded(cupti.subscribe(&subscriber, see_call, nullptr), "watch calls")) {
+        succeeded(cupti.enable_domain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API), "watch the driver");
+    }
+    for (const CUpti_ActivityKind kind :
+         {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET}) {
+        succeeded(cupti.enable(kind), "trace copies");
+    }
+}
+
 void finish() {
     if (!trace->inherited_by_fork() &&
         succeeded(library().flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), "flush")) {
@@ -172,6 +223,9 @@ void start(const char* folder) {
         // Without these two, launches are dated by the device's clock, which is nearly as good.
         cupti.enable(CUPTI_ACTIVITY_KIND_RUNTIME);
         cupti.enable(CUPTI_ACTIVITY_KIND_DRIVER);
+        if (std::getenv("FUSELAB_TRACE_ARGUMENTS") != nullptr) {
+            watch_arguments(cupti);
+        }
         std::atexit(finish);
     }
 }

@@ -1,6 +1,8 @@
 // The llama.cpp worker: answers the requests of docs/worker-protocol.md with the build that it was linked to.
 // Its arguments are the folders that may hold that build's back-end modules.
 #include "bench/arms/workers/llama/model.hpp"
+#include "bench/arms/workers/llama/replay.hpp"
+#include "bench/arms/workers/llama/step_graph.hpp"
 #include "bench/core/settings.hpp"
 
 #include <nlohmann/json.hpp>
@@ -116,6 +118,13 @@ public:
         if (op == "logits") {
             return logits(request);
         }
+        if (op == "graph") {
+            return step_graph(model(), count(request, "tokens", 1, 1), count(request, "position", 0),
+                              count(request, "context", model().settings().context, 1));
+        }
+        if (op == "replay") {
+            return replay(request);
+        }
         if (op == "tokenize") {
             return {{"tokens", model().tokenize(request.at("text").get<std::string>())}};
         }
@@ -141,6 +150,9 @@ private:
         model_.reset();
         log_.emplace(request.value("verbose", false));
         start_backends(settings, module_folders_);
+        if (settings.model.empty()) { // for replays
+            return describe({});
+        }
         model_.emplace(settings, *log_);
         const Placement placed = placement(settings, log_->buffers());
         computes_on_cpu_ = placed.gpus.empty() || !model_->offloads_every_layer();

@@ -54,6 +54,14 @@ Context& Model::with_room(const std::function<Context&()>& create) {
     return create();
 }
 
+Context Model::watched_context(int positions, ggml_backend_sched_eval_callback callback, void* data) {
+    llama_context_params parameters = context_parameters(settings_, positions, threads_.count());
+    parameters.cb_eval = callback;
+    parameters.cb_eval_user_data = data;
+    contexts_.clear(); // a deep cache may fit only once
+    return {model_.get(), parameters, threads_.pool(), log_};
+}
+
 int Model::vocab() const {
     return llama_vocab_n_tokens(llama_model_get_vocab(model_.get()));
 }

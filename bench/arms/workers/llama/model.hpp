@@ -21,6 +21,8 @@ public:
     /// kept while memory lasts, and with them their caches and GPU graphs.
     Context& context(int positions);
     Context& largest_context() { return context(settings_.context); }
+    /// One that is not kept, whose scheduler shows each node to `callback`.
+    Context watched_context(int positions, ggml_backend_sched_eval_callback callback, void* data);
 
     /// For the checks alone, with this many positions for each sequence. It lasts until another is asked for.
     Context& checking_context(int positions, int sequences, bool can_cut);

@@ -5,6 +5,8 @@
 
 #include <gmock/gmock.h>
 
+#include <limits>
+
 namespace fuselab::bench {
 namespace {
 
@@ -21,6 +23,19 @@ TEST(CuptiInjection, WritesWhatCuptiDeliversAtExit) {
     EXPECT_EQ(trace.problem(), "");
     EXPECT_EQ(trace.counts(), (LaunchCounts{{"warm_up", 1}, {"step<true>", 3}}));
     EXPECT_EQ(trace.counts(trace.ranges_named("work")), (LaunchCounts{{"step<true>", 3}}));
+}
+
+TEST(CuptiInjection, OverlappingKernelsShareTheTimeThatTheDeviceWasBusy) {
+    const Trace trace = scripted_trace({}); // they run from 41 to 46, from 42 to 47 and from 43 to 48
+    EXPECT_EQ(trace.times(trace.ranges_named("work")), (KernelTimes{{"step<true>", 7}}));
+}
+
+TEST(CuptiInjection, TakesArgumentsOnlyWhenAsked) {
+    constexpr TimeSpan always{0, std::numeric_limits<std::int64_t>::max()};
+    EXPECT_THAT(scripted_trace({}).launches_with_arguments(always), testing::IsEmpty());
+    EXPECT_THAT(scripted_trace({{"FUSELAB_TRACE_ARGUMENTS", "1"}}).launches_with_arguments(always),
+                testing::ElementsAre(analysis::Launch{"warm_up", 5, {0x7f0000001000, 0x7f0000002000}},
+                                     analysis::Launch{"memcpy", 3, {0x7f0000002000, 0x7f0000003000}}));
 }
 
 TEST(CuptiInjection, DroppedRecordsSpoilTheTrace) {

@@ -1,0 +1,1 @@
+fuselab_library(step_report PUBLIC fuselab::analysis fuselab::report)

@@ -1,0 +1,1 @@
+fuselab_test(analysis USES fuselab::analysis)

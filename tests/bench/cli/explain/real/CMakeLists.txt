@@ -1,0 +1,10 @@
+if(FUSELAB_LLAMA_INCLUDE)
+    add_library(fussy_fusion MODULE shim/fussy_fusion.cpp)
+    fuselab_configure(fussy_fusion)
+    target_include_directories(fussy_fusion SYSTEM PRIVATE ${FUSELAB_LLAMA_INCLUDE})
+    target_link_libraries(fussy_fusion PRIVATE ${CMAKE_DL_LIBS})
+    set_target_properties(fussy_fusion PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+    set(shim fussy_fusion)
+endif()
+
+fuselab_test(real_explain HEAVY USES fuselab::system nlohmann_json::nlohmann_json NEEDS fuselab ${shim})
