@@ -1,7 +1,10 @@
 #include "bench/arms/llama_arms.hpp"
 
 #include "bench/arms/build/cmake_cache.hpp"
+#include "bench/arms/build/code_model.hpp"
+#include "bench/arms/build/repository.hpp"
 #include "bench/arms/llama_worker.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
@@ -31,7 +34,15 @@ void add_folder_facts(Arm& arm) {
     }
     constexpr std::array general{"CMAKE_BUILD_TYPE",    "CMAKE_CXX_COMPILER", "CMAKE_CXX_FLAGS",
                                  "CMAKE_CUDA_COMPILER", "CMAKE_CUDA_FLAGS",   "CMAKE_CUDA_ARCHITECTURES"};
-    for (const auto& [name, variable] : builder::read_cmake_cache(folder)) {
+    const builder::CMakeVariables cache = builder::read_cmake_cache(folder);
+    const std::string flags =
+        builder::value_of(cache, "CMAKE_CXX_FLAGS") + " " +
+        builder::value_of(cache,
+                          "CMAKE_CXX_FLAGS_" + upper_case(builder::value_of(cache, "CMAKE_BUILD_TYPE")));
+    if (cache.contains("CMAKE_CXX_FLAGS") && !cache.contains("CMAKE_CONFIGURATION_TYPES")) {
+        arm.facts["optimisation"] = builder::optimisation_level(builder::entries_of(flags, ' '));
+    }
+    for (const auto& [name, variable] : cache) {
         if ((name.starts_with("GGML_") && variable.type != "INTERNAL") ||
             std::ranges::count(general, name) > 0) {
             arm.facts[name] = variable.value;

@@ -27,6 +27,16 @@ constexpr std::array<std::string_view, 4> names_of(Driver) {
     return {"worker", "llama-bench", "cmd", "gbench"};
 }
 
+/// Ends the "commit" of an arm whose files are not just those of that commit.
+inline constexpr std::string_view dirty_ending = "-dirty";
+
+/// The start of such a commit, for people.
+inline std::string short_commit(const std::string& commit) {
+    constexpr std::size_t digits = 9;
+    const std::size_t length = commit.size() - (commit.ends_with(dirty_ending) ? dirty_ending.size() : 0);
+    return commit.substr(0, std::min(digits, length)) + commit.substr(length);
+}
+
 struct Arm {
     std::string text; // as typed: "engine:none", "git:my-fusion"
     Family family = Family::other;

@@ -41,15 +41,38 @@ std::string place_of(const Run& run, const Cell& cell) {
     return place.empty() || hardware.empty() ? place + hardware : fmt::format("{} ({})", place, hardware);
 }
 
-/// The settings that all cells share. A screen shows only those that change what the tests mean.
+bool was_given(const Run& run, const SettingDefinition& setting) {
+    return std::ranges::any_of(run.origin.settings, [&](const std::string& given) {
+        return given.starts_with(fmt::format("{}=", setting.flag));
+    });
+}
+
+/// What the arms' builds have in common.
+std::string build_text(const Run& run) {
+    const auto shared = [&](const char* fact, std::string_view before = "") {
+        const auto value_in = [&](const Arm& arm) {
+            return arm.facts.contains(fact) ? arm.facts.at(fact) : "";
+        };
+        const std::string first = run.arms.empty() ? "" : value_in(run.arms.front());
+        const bool is_shared = std::ranges::count(run.arms, first, value_in) == std::ssize(run.arms);
+        return is_shared && !first.empty() ? std::string(before) + first : "";
+    };
+    std::vector<std::string> parts{shared("optimisation"),
+                                   shared("alignment", "functions aligned alike, to "), shared("options")};
+    std::erase(parts, "");
+    return fmt::to_string(fmt::join(parts, "; "));
+}
+
+/// The settings that all cells share. A screen leaves out those that have their default.
 std::string shared_settings(const Run& run, Detail detail) {
     const std::vector<std::string> swept = swept_settings(run);
     const Cell& cell = run.cells.front();
     std::vector<std::string> keys;
     for (const auto& [key, value] : cell.settings) {
-        const bool is_notable = key == setting::tensor_split.key ||
-                                (key == setting::depth.key && cell.depth() > 0) ||
-                                (key == setting::threads.key && names_cpu(devices_of(cell)));
+        const AnySetting* known = setting::with_key(key);
+        const bool is_notable = key == setting::threads.key
+                                    ? names_cpu(devices_of(cell)) || was_given(run, *known)
+                                    : known == nullptr || to_text(value) != known->pinned;
         if (std::ranges::count(swept, key) == 0 && key != setting::devices.key &&
             (is_notable || detail == Detail::full)) {
             keys.push_back(key);
@@ -70,9 +93,11 @@ std::string difference_text(const Difference& difference, Detail detail) {
         if (value.empty()) {
             return std::string(difference.kind == DifferenceKind::environment ? "(as inherited)" : "(none)");
         }
-        const bool is_sum = difference.kind == DifferenceKind::file ||
-                            (difference.what == "commit" && detail == Detail::screen);
-        return is_sum ? value.substr(0, sum_digits) : fitted(value, detail, screen_width / 2);
+        if (difference.what == "commit" && detail == Detail::screen) {
+            return short_commit(value);
+        }
+        return difference.kind == DifferenceKind::file ? value.substr(0, sum_digits)
+                                                       : fitted(value, detail, screen_width / 2);
     };
     return fmt::format("{}: {} → {}", difference.what, shown(difference.values.base),
                        shown(difference.values.patch));
@@ -142,10 +167,13 @@ Document arms_section(const Run& run, Detail detail) {
             }
         }
     }
+    add("built", build_text(run));
     add("model", distinct(run, model_text), Tone::code);
     add("device", distinct(run, [&](const Cell& cell) { return place_of(run, cell); }, "; "));
     if (!run.cells.empty()) {
-        add("settings", shared_settings(run, detail));
+        if (const std::string settings = shared_settings(run, detail); !settings.empty()) { // never cut short
+            table.rows.push_back({{"settings", Tone::faint}, settings});
+        }
     }
     return {table};
 }

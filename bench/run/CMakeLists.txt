@@ -1,5 +1,5 @@
 fuselab_library(run
     PUBLIC fuselab::arms fuselab::checks fuselab::config fuselab::fleet fuselab::report
-    PRIVATE fuselab::store)
+    PRIVATE fuselab::store Threads::Threads)
 
 fuselab_subdirectories()

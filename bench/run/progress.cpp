@@ -9,10 +9,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 namespace fuselab::bench {
 namespace {
+
+constexpr const char* erase_line = "\r\x1b[K";
 
 std::size_t terminal_width() {
     winsize size{};
@@ -29,19 +32,31 @@ std::string state_of(const Run& run, const Cell& cell) {
 
 } // namespace
 
-Progress::Progress() : is_terminal_(isatty(STDERR_FILENO) == 1 && environment_value("TERM") != "dumb") {}
+Progress::Progress(std::FILE* stream, Clock::duration longest_silence)
+    : stream_(stream),
+      is_terminal_(isatty(fileno(stream)) == 1 && environment_value("TERM") != "dumb"),
+      longest_silence_(longest_silence),
+      reminder_([this](const std::stop_token& stop) { break_silences(stop); }) {}
+
+Progress::~Progress() {
+    reminder_ = {};
+    if (has_passing_line_) {
+        std::fputs(erase_line, stream_);
+    }
+}
 
 void Progress::passing(const std::string& line) {
+    const std::scoped_lock lock(mutex_);
+    activity_ = line;
     if (is_terminal_) {
-        erase();
-        std::fputs(shortened(printable(line), terminal_width() - 1).c_str(), stderr);
-        has_passing_line_ = true;
+        show(line, false);
     }
 }
 
 void Progress::lasting(const std::string& line) {
-    erase();
-    std::fputs((printable(line) + '\n').c_str(), stderr);
+    const std::scoped_lock lock(mutex_);
+    activity_ = line;
+    show(line, true);
 }
 
 void Progress::round(const Run& run, std::span<const std::size_t> cells) {
@@ -61,9 +76,27 @@ void Progress::round(const Run& run, std::span<const std::size_t> cells) {
     }
 }
 
-void Progress::erase() {
-    if (std::exchange(has_passing_line_, false)) {
-        std::fputs("\r\x1b[K", stderr);
+void Progress::show(const std::string& line, bool lasts) {
+    const std::string text =
+        lasts ? printable(line) + '\n' : shortened(printable(line), terminal_width() - 1);
+    std::fputs(((has_passing_line_ ? erase_line : "") + text).c_str(), stream_);
+    std::fflush(stream_);
+    has_passing_line_ = !lasts;
+    last_shown_ = Clock::now();
+}
+
+void Progress::break_silences(const std::stop_token& stop) {
+    sigset_t every_signal; // is for the thread that waits on the arms
+    sigfillset(&every_signal);
+    pthread_sigmask(SIG_BLOCK, &every_signal, nullptr);
+
+    std::unique_lock lock(mutex_);
+    while (!wake_.wait_for(lock, stop, longest_silence_ / 4, [&] { return stop.stop_requested(); })) {
+        if (const Clock::time_point now = Clock::now();
+            !activity_.empty() && now - last_shown_ >= longest_silence_) {
+            const std::chrono::duration<double> elapsed = now - begun_;
+            show(fmt::format("{} in: {}", elapsed_text(elapsed.count()), activity_), !is_terminal_);
+        }
     }
 }
 

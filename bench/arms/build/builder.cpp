@@ -1,6 +1,7 @@
 #include "bench/arms/build/builder.hpp"
 
 #include "bench/arms/build/compilation.hpp"
+#include "bench/arms/build/defaults.hpp"
 #include "bench/arms/build/sources.hpp"
 #include "bench/core/shell_words.hpp"
 #include "bench/core/side.hpp"
@@ -42,17 +43,17 @@ public:
 
     BuiltArm build(Side side, const Source& source) {
         const std::string identity =
-            fmt::format("{}\n{}\n{}{}{}", source.tree, configuration_.identity, options_.targets,
-                        options_.tools, program_.empty() ? "" : program_.front());
+            fmt::format("{}\n{}\n{}{}", source.tree, configuration_.identity_of_arms(), options_.targets,
+                        program_.empty() ? "" : program_.front());
         const CacheEntry entry(repository_.cache(), CacheKind::builds, identity);
         const std::string title = fmt::format("the {} ({})", name_of(side), source.text);
         BuiltArm arm{source.text, source.facts};
         arm.lease = entry.lease();
 
-        std::optional<Manifest> manifest = load_snapshot(entry.folder());
+        std::optional<Manifest> manifest = usable_snapshot(entry.folder(), title);
         if (!manifest && !stage_) {
             stage_.emplace(repository_, configuration_.identity, progress_);
-            manifest = load_snapshot(entry.folder()); // whoever held the stage may have built it
+            manifest = usable_snapshot(entry.folder(), {}); // whoever held the stage may have built it
         }
         arm.cached = manifest.has_value();
         if (!arm.cached && options_.sandbox && side == Side::patch) {
@@ -80,6 +81,11 @@ public:
         if (manifests_.empty()) {
             return;
         }
+        if (const auto plain = std::ranges::find(manifests_, "-O0", &Manifest::optimisation);
+            plain != manifests_.end()) {
+            warnings.push_back(fmt::format("arms built with -O0 ({}) give timings that say little",
+                                           plain->build_type.empty() ? "no build type" : plain->build_type));
+        }
         for (const std::string& name : configuration_.typed) {
             const auto ignores = [&](const Manifest& manifest) {
                 return std::ranges::count(manifest.unused_variables, name) > 0;
@@ -96,15 +102,41 @@ public:
     }
 
 private:
+    /// Says why one that is there will not do, if it has a title.
+    [[nodiscard]] std::optional<Manifest> usable_snapshot(const fs::path& folder,
+                                                          const std::string& title) const {
+        std::optional<Manifest> manifest = load_snapshot(folder);
+        if (!manifest || !std::ranges::all_of(options_.tools, [&](const std::string& tool) {
+                return manifest->tools.contains(tool);
+            })) {
+            return std::nullopt;
+        }
+        for (const Marks* marks : {&manifest->outside.files, &manifest->outside.folders}) {
+            if (const std::optional<std::string> changed = first_changed(*marks, options_)) {
+                if (!title.empty()) {
+                    progress_(Note::lasting,
+                              fmt::format("{} is out of date, since {} has changed", title, *changed));
+                }
+                return std::nullopt;
+            }
+        }
+        return manifest;
+    }
+
     Outcome<Manifest> compile_logged(const std::string& title, const Source& source,
                                      const std::string& identity, const fs::path& folder) {
         const CacheEntry log(repository_.cache(), CacheKind::logs,
                              repository_.common_folder().string() + identity);
         const std::shared_ptr<FileLock> lease = log.lease();
         log.mark_used(source.text);
+        BuildOptions options = options_;
+        if (const std::optional<Manifest> earlier =
+                load_snapshot(folder)) { // other runs count on its programs
+            std::ranges::copy(earlier->tools, std::back_inserter(options.tools));
+        }
         const auto start = std::chrono::steady_clock::now();
         Outcome<Manifest> outcome = compile(*stage_, {title, source.tree, log.folder() / "build.log", folder},
-                                            configuration_, options_, progress_);
+                                            configuration_, options, progress_);
         if (outcome) {
             fs::remove_all(log.folder()); // the arm has a copy
             const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
@@ -128,8 +160,9 @@ private:
         arm.facts["compiler"] = manifest.compilers;
         arm.facts["build type"] = manifest.build_type;
         arm.facts["like"] = configuration_.like_build;
-        arm.facts["options"] =
-            options_.definitions.empty() ? "" : fmt::format("-D{}", fmt::join(options_.definitions, " -D"));
+        arm.facts["options"] = shell_line(configuration_.choices());
+        arm.facts["optimisation"] = manifest.optimisation;
+        arm.facts["alignment"] = manifest.is_aligned ? "64 bytes" : "";
         std::erase_if(arm.facts, [](const auto& fact) { return fact.second.empty(); });
     }
 
@@ -142,15 +175,6 @@ private:
     std::vector<Manifest> manifests_;
 };
 
-void warn_of_masked_defaults(const Repository& repository, const Configuration& configuration,
-                             const Source& base, const Source& patch, std::vector<std::string>& warnings) {
-    for (const std::string& name : masked_defaults(repository, configuration, base.tree, patch.tree)) {
-        warnings.push_back(
-            fmt::format("{} changes the definition of {}, but --like sets it to '{}' in both arms",
-                        patch.text, name, value_of(configuration.variables, name)));
-    }
-}
-
 BuiltArms build_in(const fs::path& cache, const std::optional<std::string>& base,
                    std::span<const std::string> patches, const BuildOptions& options,
                    const Progress& progress) {
@@ -160,7 +184,16 @@ BuiltArms build_in(const fs::path& cache, const std::optional<std::string>& base
     const Source& first = sources.base
                               ? *sources.base
                               : **std::ranges::find(sources.patches, true, &std::optional<Source>::has_value);
-    const Configuration configuration = configure(repository, first.tree, options, arms.warnings);
+    Configuration configuration = configure(repository, first.tree, options);
+    if (!options.like.empty()) {
+        std::vector<Source> all{first};
+        for (const std::optional<Source>& patch : sources.patches) {
+            if (patch && &*patch != &first) {
+                all.push_back(*patch);
+            }
+        }
+        keep_only_choices(configuration, repository, all, options, progress, arms.warnings);
+    }
 
     Builder builder(repository, configuration, options, progress);
     const auto build = [&](Side side, const Source& source) {
@@ -181,9 +214,6 @@ BuiltArms build_in(const fs::path& cache, const std::optional<std::string>& base
     }
     for (const std::optional<Source>& patch : sources.patches) {
         arms.patches.push_back(patch ? std::optional(build(Side::patch, *patch)) : std::nullopt);
-        if (patch && sources.base) {
-            warn_of_masked_defaults(repository, configuration, *sources.base, *patch, arms.warnings);
-        }
     }
     builder.warn_of_options(arms.warnings);
     return arms;

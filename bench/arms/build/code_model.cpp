@@ -1,5 +1,6 @@
 #include "bench/arms/build/code_model.hpp"
 
+#include "bench/arms/build/repository.hpp"
 #include "bench/core/shell_words.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/files.hpp"
@@ -35,6 +36,62 @@ Json newest_index(const fs::path& replies) {
     return Json::parse(read_file(newest));
 }
 
+std::vector<std::string> words_of(const Json& fragments) {
+    std::vector<std::string> words;
+    for (const Json& fragment : fragments) {
+        try {
+            std::ranges::move(split_words(fragment.at("fragment").get<std::string>()),
+                              std::back_inserter(words));
+        } catch (const Error&) { // a quote that another fragment closes
+            words.push_back(fragment.at("fragment"));
+        }
+    }
+    return words;
+}
+
+void read_compile_flags(Target& target, const Json& group) {
+    if (group.at("language") != "C" && group.at("language") != "CXX") {
+        return; // device code is optimised whatever the host's flags are
+    }
+    const std::vector<std::string> flags = words_of(group.value("compileCommandFragments", Json::array()));
+    target.sources_by_level[optimisation_level(flags)] += group.at("sourceIndexes").size();
+    target.is_aligned = target.is_aligned && std::ranges::count(flags, "-falign-functions=64") > 0;
+}
+
+/// With every place where the linker may find what -l names, so that a library that appears there is seen
+/// too.
+void add_linked_files(CodeModel& model, const Json& described, std::set<std::string> folders) {
+    const std::vector<std::string> words =
+        words_of(described.value("link", Json::object()).value("commandFragments", Json::array()));
+    for (std::size_t index = 0; index < words.size(); ++index) {
+        if (words[index].starts_with("-L")) {
+            folders.insert(words[index] == "-L" && index + 1 < words.size() ? words[index + 1]
+                                                                            : words[index].substr(2));
+        }
+    }
+    for (const std::string& word : words) {
+        if (word.starts_with('/') && !folders.contains(word)) {
+            model.files.insert(word);
+        }
+        for (const std::string& folder : word.starts_with("-l") ? folders : std::set<std::string>()) {
+            if (word.starts_with("-l:")) {
+                model.files.insert(folder + "/" + word.substr(3));
+            } else {
+                model.files.insert({fmt::format("{}/lib{}.a", folder, word.substr(2)),
+                                    fmt::format("{}/lib{}.so", folder, word.substr(2))});
+            }
+        }
+    }
+}
+
+void add_files(CodeModel& model, const Json& listed) {
+    for (const Json& file : listed) {
+        if (const std::string path = file.at("path"); path.starts_with('/')) { // the others lie in the source
+            model.files.insert(path);
+        }
+    }
+}
+
 Target target_of(const Json& described) {
     Target target{described.at("type") == "EXECUTABLE"};
     for (const Json& artifact : described.value("artifacts", Json::array())) {
@@ -43,27 +100,40 @@ Target target_of(const Json& described) {
     for (const Json& dependency : described.value("dependencies", Json::array())) {
         target.dependencies.push_back(dependency.at("id"));
     }
+    for (const Json& group : described.value("compileGroups", Json::array())) {
+        read_compile_flags(target, group);
+    }
     return target;
 }
 
 /// From CMake's record of each language: the file API leaves out one that a subfolder enables, as ggml does
-/// CUDA.
-std::string compilers_of(const fs::path& records) {
+/// CUDA. Gives the folders in which they find libraries.
+std::set<std::string> read_compilers(CodeModel& model, const fs::path& records) {
+    std::set<std::string> library_folders;
     std::vector<std::string> compilers;
     for (const char* language : {"C", "CXX", "CUDA", "HIP"}) {
         const fs::path file = records / fmt::format("CMake{}Compiler.cmake", language);
         const std::string text = fs::exists(file) ? read_file(file) : "";
         const auto value = [&](const char* name) {
-            const std::string opening = fmt::format("set(CMAKE_{}_COMPILER_{} \"", language, name);
+            const std::string opening = fmt::format("set(CMAKE_{}_{} \"", language, name);
             const std::size_t found = text.find(opening);
             const std::size_t start = found == std::string::npos ? text.size() : found + opening.size();
             return text.substr(start, text.find('"', start) - start);
         };
-        if (!value("VERSION").empty()) {
-            compilers.push_back(fmt::format("{}: {} {}", language, value("ID"), value("VERSION")));
+        if (!value("COMPILER_VERSION").empty()) {
+            compilers.push_back(
+                fmt::format("{}: {} {}", language, value("COMPILER_ID"), value("COMPILER_VERSION")));
+        }
+        for (const std::string& folder : entries_of(value("IMPLICIT_LINK_DIRECTORIES"), ';')) {
+            library_folders.insert(folder);
+            model.system_folders.insert(folder);
+        }
+        for (const std::string& folder : entries_of(value("IMPLICIT_INCLUDE_DIRECTORIES"), ';')) {
+            model.system_folders.insert(folder);
         }
     }
-    return fmt::to_string(fmt::join(compilers, ", "));
+    model.compilers = fmt::to_string(fmt::join(compilers, ", "));
+    return library_folders;
 }
 
 Failure bad_input(const std::string& message) {
@@ -96,26 +166,43 @@ void plan_program(BuildPlan& plan, const CodeModel& model, const std::string& pr
 
 } // namespace
 
-std::set<std::string> CodeModel::artifacts_of(std::vector<std::string> names) const {
+std::string optimisation_level(std::span<const std::string> flags) {
+    std::string level = "-O0";
+    for (const std::string& flag : flags) {
+        level = flag.starts_with("-O") ? flag : level;
+    }
+    return level;
+}
+
+std::vector<const Target*> CodeModel::needed_for(std::vector<std::string> names) const {
     if (names.empty()) {
         std::ranges::transform(targets, std::back_inserter(names),
                                [](const auto& entry) { return entry.first; });
     }
     std::set<std::string> seen;
-    std::set<std::string> artifacts;
+    std::vector<const Target*> needed;
     while (!names.empty()) {
         const auto target = targets.find(names.back());
         names.pop_back();
         if (target != targets.end() && seen.insert(target->first).second) {
-            artifacts.insert(target->second.artifacts.begin(), target->second.artifacts.end());
+            needed.push_back(&target->second);
             std::ranges::copy(target->second.dependencies, std::back_inserter(names));
         }
+    }
+    return needed;
+}
+
+std::set<std::string> CodeModel::artifacts_of(const std::vector<std::string>& names) const {
+    std::set<std::string> artifacts;
+    for (const Target* target : needed_for(names)) {
+        artifacts.insert(target->artifacts.begin(), target->artifacts.end());
     }
     return artifacts;
 }
 
 void request_code_model(const fs::path& build_folder) {
     write_file(build_folder / ".cmake/api/v1/query/codemodel-v2", "");
+    write_file(build_folder / ".cmake/api/v1/query/cmakeFiles-v1", "");
 }
 
 CodeModel read_code_model(const fs::path& build_folder, const std::string& build_type) {
@@ -132,18 +219,23 @@ CodeModel read_code_model(const fs::path& build_folder, const std::string& build
     const Json& configuration = named == configurations.end() ? configurations.at(0) : *named;
 
     CodeModel model{configuration.at("name")};
+    const std::string version = index.at("cmake").at("version").at("string");
+    const std::set<std::string> library_folders =
+        read_compilers(model, build_folder / "CMakeFiles" / version);
+    add_files(model, follow(index.at("reply").at("cmakeFiles-v1")).at("inputs"));
     std::map<std::string, std::string> names_by_id;
     for (const Json& target : configuration.at("targets")) {
         names_by_id[target.at("id")] = target.at("name");
-        model.targets[target.at("name")] = target_of(follow(target));
+        const Json described = follow(target);
+        model.targets[target.at("name")] = target_of(described);
+        add_files(model, described.value("sources", Json::array()));
+        add_linked_files(model, described, library_folders);
     }
     for (auto& [name, target] : model.targets) {
         for (std::string& dependency : target.dependencies) {
             dependency = names_by_id[dependency];
         }
     }
-    const std::string version = index.at("cmake").at("version").at("string");
-    model.compilers = compilers_of(build_folder / "CMakeFiles" / version);
     return model;
 }
 

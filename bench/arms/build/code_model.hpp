@@ -6,6 +6,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 namespace fuselab::bench::builder {
 
@@ -13,6 +14,9 @@ struct Target {
     bool is_executable = false;
     std::vector<std::string> artifacts;    // from the build folder
     std::vector<std::string> dependencies; // names of targets
+    std::map<std::string, std::size_t>
+        sources_by_level;   // of host code: "-O3", or "-O0" where no flag gives one
+    bool is_aligned = true; // all of that code
 };
 
 struct CodeModel {
@@ -20,9 +24,17 @@ struct CodeModel {
     std::map<std::string, Target> targets;
     std::string compilers; // "CXX: GNU 12.2.0, CUDA: NVIDIA 13.0.88"
 
+    std::set<std::string> files; // that CMake read, and the sources and libraries that the targets may read
+    std::set<std::string> system_folders; // where the compilers look for headers and libraries
+
+    /// These targets, or all when there are none, with those that they depend on.
+    [[nodiscard]] std::vector<const Target*> needed_for(std::vector<std::string> names) const;
     /// The files that building these targets, or all when there are none, brings up to date.
-    [[nodiscard]] std::set<std::string> artifacts_of(std::vector<std::string> names) const;
+    [[nodiscard]] std::set<std::string> artifacts_of(const std::vector<std::string>& names) const;
 };
+
+/// The last -O among a compiler's flags, which is the one that counts.
+std::string optimisation_level(std::span<const std::string> flags);
 
 /// Before configuring: makes CMake write what read_code_model() reads.
 void request_code_model(const std::filesystem::path& build_folder);

@@ -8,6 +8,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 namespace fuselab::bench::builder {
 namespace {
 
@@ -35,6 +37,7 @@ public:
 
     Outcome<Manifest> run() {
         write_file(job_.log, "");
+        forget_what_is_outdated();
         stage_.check_out(job_.tree);
         if (const std::optional<Failure> failure = configure()) {
             return *failure;
@@ -46,13 +49,18 @@ public:
             return wrong_request(plan.failure().message);
         }
         const std::set<std::string> artifacts = model.artifacts_of(plan->targets);
-        if (const std::optional<Failure> failure = build(*plan, model.build_type, artifacts)) {
+        const std::optional<Failure> failure = build(*plan, model.build_type, artifacts);
+        manifest_.outside = outside_inputs(stage_.build(), stage_.root(), model, options_);
+        save_inputs(stage_, manifest_.outside);
+        if (failure) {
             return *failure;
         }
         if (!find_program(plan->program, artifacts)) {
             return wrong_request(
                 fmt::format("neither its build nor its source holds the program '{}'", plan->program));
         }
+        describe_code(model.needed_for(plan->targets));
+        manifest_.tools = {options_.tools.begin(), options_.tools.end()};
         manifest_.family = plan->family;
         manifest_.compilers = model.compilers;
         manifest_.build_type = model.build_type;
@@ -62,6 +70,33 @@ public:
     }
 
 private:
+    /// A build tool misses a file that is replaced by an older one, as packages do, and a library that -l
+    /// names.
+    void forget_what_is_outdated() {
+        const OutsideInputs inputs = load_inputs(stage_).value_or(OutsideInputs());
+        if (first_changed(inputs.files, options_)) {
+            fs::remove_all(stage_.build());
+            make_folders(stage_.build());
+        } else if (first_changed(inputs.folders, options_)) {
+            fs::remove(stage_.build() / "CMakeCache.txt");
+        }
+    }
+
+    void describe_code(const std::vector<const Target*>& targets) {
+        std::map<std::string, std::size_t> sources_by_level;
+        for (const Target* target : targets) {
+            for (const auto& [level, sources] : target->sources_by_level) {
+                sources_by_level[level] += sources;
+            }
+        }
+        if (!sources_by_level.empty()) {
+            manifest_.optimisation = std::ranges::max_element(sources_by_level, {}, [](const auto& entry) {
+                                         return entry.second;
+                                     })->first;
+            manifest_.is_aligned = std::ranges::all_of(targets, &Target::is_aligned);
+        }
+    }
+
     /// CMake runs for every tree, since a project that globs its sources would not notice a new file.
     std::optional<Failure> configure() {
         progress_(Note::lasting, fmt::format("configuring {}; log: {}", job_.title, job_.log.string()));
@@ -73,6 +108,7 @@ private:
         if (is_afresh) {
             arguments.insert(arguments.end(), settings.begin(), settings.end());
         }
+        prepare_build_folder(stage_.build());
         request_code_model(stage_.build());
         const Captured result = run_logged(arguments);
         if (!result.exit.succeeded()) {
@@ -131,11 +167,7 @@ private:
     }
 
     Captured run_logged(const std::vector<std::string>& arguments) {
-        Command command = wrapped(options_, arguments, {stage_.source(), stage_.build()});
-        // A project that asks git for its commit must not find a repository that holds the cache.
-        command.environment["GIT_CEILING_DIRECTORIES"] = stage_.root();
-        command.environment["GIT_DIR"] = std::nullopt;
-        command.environment["NINJA_STATUS"] = std::nullopt;
+        const Command command = stage_.command(options_, arguments);
         write_file(job_.log, read_file(job_.log) + fmt::format("$ {}\n", fmt::join(command.arguments, " ")));
         const auto show = [&](std::string_view line) {
             if (const std::optional<std::string_view> done = progress_in(line)) {

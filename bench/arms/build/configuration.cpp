@@ -13,6 +13,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* alignment_file = ".cmake/fuselab-alignment.cmake";
+
+/// With every function at the start of a cache line, code that a patch adds elsewhere cannot move a hot loop
+/// across one. CMake reads this after each project().
+constexpr std::string_view alignment_script = R"(add_compile_options(
+    "$<$<COMPILE_LANG_AND_ID:C,GNU,Clang,IntelLLVM>:-falign-functions=64>"
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,IntelLLVM>:-falign-functions=64>"
+    "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-Xcompiler=-falign-functions=64>")
+if(FUSELAB_NEXT_INCLUDE)
+    include(${FUSELAB_NEXT_INCLUDE})
+endif()
+)";
+
 bool is_within(const fs::path& path, const fs::path& folder) {
     return is_inside(fs::weakly_canonical(path), folder);
 }
@@ -57,6 +70,13 @@ void take_like(Configuration& configuration, const Repository& repository, const
             configuration.variables[name] = variable;
         }
     }
+    if (value_of(cached, "CMAKE_BUILD_TYPE").empty()) { // which nobody chose, and which does not optimise
+        configuration.variables.erase("CMAKE_BUILD_TYPE");
+    }
+    // A folder of fuselab's own making names its alignment file.
+    if (value_of(cached, "CMAKE_PROJECT_INCLUDE").ends_with(alignment_file)) {
+        configuration.variables.erase("CMAKE_PROJECT_INCLUDE");
+    }
 }
 
 void take_definitions(Configuration& configuration, std::span<const std::string> definitions) {
@@ -68,7 +88,7 @@ void take_definitions(Configuration& configuration, std::span<const std::string>
     }
     for (const auto& [name, variable] : typed) {
         configuration.variables[name] = variable;
-        configuration.typed.push_back(name);
+        configuration.typed.insert(name);
     }
 }
 
@@ -101,29 +121,20 @@ std::string moved(std::string value, const std::string& from, const std::string&
     return value;
 }
 
-std::optional<std::string_view> unoptimised_kind(const CMakeVariables& variables) {
-    const std::string type = lower_case(value_of(variables, "CMAKE_BUILD_TYPE"));
-    if (type == "debug") {
-        return "Debug builds";
-    }
-    const bool has_own_level =
-        contains(value_of(variables, "CMAKE_C_FLAGS") + value_of(variables, "CMAKE_CXX_FLAGS"), "-O");
-    return type.empty() && !has_own_level ? std::optional("builds with no build type") : std::nullopt;
-}
-
 } // namespace
 
 std::vector<std::string> Configuration::arguments(const fs::path& source, const fs::path& build) const {
     std::vector<std::string> result = {"-G", generator};
     for (const auto& [name, variable] : variables) {
         std::string value = variable.value;
-        if (like_build != like_root && std::ranges::find(typed, name) == typed.end()) {
+        if (like_build != like_root && !typed.contains(name)) {
             value = moved(value, like_build, build, [](const fs::path&) { return true; });
         }
         // What git does not track, such as a toolchain unpacked into the checkout, stays where it is.
         value = moved(value, like_root, source, [](const fs::path& path) { return fs::exists(path); });
-        result.push_back(
-            fmt::format("-D{}{}{}={}", name, variable.type.empty() ? "" : ":", variable.type, value));
+        result.push_back(fmt::format("-D{}{}{}={}",
+                                     name == "CMAKE_PROJECT_INCLUDE" ? "FUSELAB_NEXT_INCLUDE" : name,
+                                     variable.type.empty() ? "" : ":", variable.type, value));
     }
     if (adds_ccache) {
         for (const char* language : {"C", "CXX", "CUDA", "HIP"}) {
@@ -132,11 +143,33 @@ std::vector<std::string> Configuration::arguments(const fs::path& source, const 
     }
     // Programs find their libraries beside themselves, so that each copy of the build loads its own.
     result.emplace_back("-DCMAKE_BUILD_RPATH_USE_ORIGIN=ON");
+    result.push_back("-DCMAKE_PROJECT_INCLUDE=" + (build / alignment_file).string());
     return result;
 }
 
-Configuration configure(const Repository& repository, const std::string& tree, const BuildOptions& options,
-                        std::vector<std::string>& warnings) {
+std::vector<std::string> Configuration::choices() const {
+    std::vector<std::string> words;
+    for (const auto& [name, variable] : variables) {
+        const bool steers_code =
+            name == "CMAKE_BUILD_TYPE" || name.ends_with("_ARCHITECTURES") || contains(name, "_FLAGS");
+        const bool is_found = name.starts_with("CMAKE_") ? !steers_code || variable.value.empty()
+                                                         : variable.type.ends_with("PATH");
+        if (typed.contains(name) || !is_found) {
+            words.push_back(fmt::format("-D{}={}", name, variable.value));
+        }
+    }
+    return words;
+}
+
+std::string Configuration::identity_of_arms() const {
+    std::string text = toolchain_identity;
+    for (const auto& [name, variable] : variables) {
+        text += fmt::format("{}={}\n", name, variable.value);
+    }
+    return text;
+}
+
+Configuration configure(const Repository& repository, const std::string& tree, const BuildOptions& options) {
     Configuration configuration;
     if (!options.like.empty()) {
         take_like(configuration, repository, options.like);
@@ -146,10 +179,6 @@ Configuration configure(const Repository& repository, const std::string& tree, c
         configuration.project = project_folder(repository, tree, options.repository);
     }
     configuration.variables.try_emplace("CMAKE_BUILD_TYPE", "STRING", "Release");
-    if (const auto kind = unoptimised_kind(configuration.variables)) {
-        warnings.push_back(
-            fmt::format("the arms are {}, whose timings say little; add -DCMAKE_BUILD_TYPE=Release", *kind));
-    }
 
     std::vector<std::string> compilers;
     bool has_launcher = false;
@@ -167,39 +196,21 @@ Configuration configure(const Repository& repository, const std::string& tree, c
                                                                : "Unix Makefiles";
     }
 
-    configuration.identity = fmt::format("{}\n{}\n{}\n", configuration.generator,
-                                         configuration.project.string(), toolchain.identity);
-    for (const auto& [name, variable] : configuration.variables) {
-        configuration.identity += fmt::format("{}={}\n", name, variable.value);
-    }
+    configuration.toolchain_identity = fmt::format("{}\n{}\n{}\n", configuration.generator,
+                                                   configuration.project.string(), toolchain.identity);
     if (const fs::path file = value_of(configuration.variables, "CMAKE_TOOLCHAIN_FILE");
         file.is_absolute() && fs::exists(file)) {
-        configuration.identity += read_file(file);
+        configuration.toolchain_identity += read_file(file);
     }
+    configuration.identity = configuration.identity_of_arms();
     return configuration;
 }
 
-std::vector<std::string> masked_defaults(const Repository& repository, const Configuration& configuration,
-                                         const std::string& base_tree, const std::string& patch_tree) {
-    const std::string diff = repository.run(
-        {{"diff-tree", "-p", "-U0", base_tree, patch_tree, "--", "*CMakeLists.txt", "*.cmake"}});
-    std::vector<std::string> names;
-    for (const std::string_view line : split(diff, "\n")) {
-        const std::size_t open = line.find('(');
-        if (!line.starts_with('+') || open == std::string_view::npos) {
-            continue;
-        }
-        const std::string command = lower_case(trimmed(line.substr(1, open - 1)));
-        const std::string_view rest = trimmed(line.substr(open + 1));
-        const std::string name(rest.substr(0, rest.find_first_of(" \t)")));
-        const bool sets_default = command == "option" || (command == "set" && contains(rest, " CACHE "));
-        const bool is_typed = std::ranges::find(configuration.typed, name) != configuration.typed.end();
-        if (sets_default && !is_typed && !configuration.like_build.empty() &&
-            configuration.variables.contains(name)) {
-            names.push_back(name);
-        }
+void prepare_build_folder(const fs::path& build) {
+    if (const fs::path file = build / alignment_file;
+        !fs::exists(file) || read_file(file) != alignment_script) {
+        write_file(file, alignment_script);
     }
-    return names;
 }
 
 } // namespace fuselab::bench::builder

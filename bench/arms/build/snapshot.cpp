@@ -7,8 +7,9 @@
 
 namespace fuselab::bench::builder {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutsideInputs, files, folders)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, family, program, compilers, project, build_type, compiled,
-                                   objects, unused_variables)
+                                   objects, unused_variables, optimisation, is_aligned, tools, outside)
 
 namespace {
 
@@ -92,10 +93,25 @@ void save_snapshot(const Stage& stage, const std::set<std::string>& artifacts, c
     write_file(draft / "manifest.json", record.dump(1, ' ', false, Json::error_handler_t::replace));
 
     make_folders(folder.parent_path());
-    if (!load_snapshot(folder)) { // the stage of another clone may have finished the same arm meanwhile
-        fs::remove_all(folder);
+    // The stage of another clone may have finished the same arm meanwhile.
+    const std::optional<Manifest> present = load_snapshot(folder);
+    if (!present || present->tools != manifest.tools || present->outside != manifest.outside) {
+        const fs::path outdated = stage.root() / "outdated";
+        fs::remove_all(outdated);
+        std::error_code absent;
+        fs::rename(folder, outdated, absent);
         fs::rename(draft, folder);
+        fs::remove_all(outdated);
     }
+}
+
+std::optional<OutsideInputs> load_inputs(const Stage& stage) {
+    const fs::path file = stage.record("outside");
+    return fs::exists(file) ? std::optional(Json::parse(read_file(file)).get<OutsideInputs>()) : std::nullopt;
+}
+
+void save_inputs(const Stage& stage, const OutsideInputs& inputs) {
+    write_file(stage.record("outside"), Json(inputs).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 std::optional<Manifest> load_snapshot(const fs::path& folder) {

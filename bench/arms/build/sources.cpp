@@ -6,6 +6,7 @@
 #include "bench/arms/build/pull_request.hpp"
 #include "bench/arms/build/worktree.hpp"
 #include "bench/config/values.hpp"
+#include "bench/core/arm.hpp"
 #include "bench/core/arm_text.hpp"
 #include "bench/system/sha256.hpp"
 #include "engine/base/error.hpp"
@@ -70,6 +71,14 @@ private:
         return source;
     }
 
+    /// As `git describe --dirty` does, so that no result is put down to a commit that did not give it.
+    void mark_if_changed(Source& source) const {
+        std::string& named = source.facts.at("commit");
+        if (tree_with_submodules(repository_, source.commit) != tree_with_submodules(repository_, named)) {
+            named += dirty_ending;
+        }
+    }
+
     Change read(const std::string& text, bool needs_start) {
         const auto [kind, argument] = read_arm(text);
         if (kind == ArmKind::patch) {
@@ -80,6 +89,7 @@ private:
         if (kind == ArmKind::worktree) {
             change.source = at_commit(text, repository_.commit_of("HEAD"));
             change.source.commit = commit_worktree(repository_, warnings_);
+            mark_if_changed(change.source);
         } else if (kind == ArmKind::pr) {
             const PullRequest request = fetch_pull_request(repository_, argument, options_.remote, warnings_);
             change.source = at_commit(text, request.head);
@@ -115,6 +125,7 @@ private:
                                                    : repository_.commit_of("HEAD");
         Source source = at_commit(text, parent);
         source.commit = apply_diff(repository_, parent, diff);
+        mark_if_changed(source);
         source.facts["patch sha256"] = sha256(diff);
         return {std::move(source), ForkPoint{parent, ""}};
     }

@@ -1,5 +1,6 @@
 #include "bench/arms/build/stage.hpp"
 
+#include "bench/arms/build/toolchain.hpp"
 #include "bench/system/interrupt.hpp"
 #include "engine/base/strings.hpp"
 
@@ -14,14 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
-
-/// Files that CMake hands to a compiler, and does not read itself.
-bool is_source_or_text(const fs::path& file) {
-    static const std::set<fs::path> extensions = {".c",    ".cc",   ".cpp", ".cxx", ".cu",  ".hip",
-                                                  ".h",    ".hh",   ".hpp", ".cuh", ".inc", ".inl",
-                                                  ".comp", ".glsl", ".cl",  ".md"};
-    return extensions.contains(file.extension());
-}
 
 /// The time by the clock of the file system, which on a network may differ from this machine's.
 fs::file_time_type stamp(const fs::path& file) {
@@ -80,7 +73,7 @@ void Stage::use_a_copy() {
         !copied.exit.succeeded()) {
         throw Error(ErrorKind::system, "cannot copy the build tree: " + last_lines(copied.errors, 1));
     }
-    for (const char* name : {"index", "configured", "artifacts"}) {
+    for (const char* name : {"index", "configured", "artifacts", "outside"}) {
         if (fs::exists(entry_.folder() / name)) {
             fs::copy_file(entry_.folder() / name, record(name));
         }
@@ -90,6 +83,15 @@ void Stage::use_a_copy() {
 void Stage::disarm() const {
     bench::disarm(source(), root());
     bench::disarm(build(), root());
+}
+
+Command Stage::command(const BuildOptions& options, std::span<const std::string> arguments) const {
+    Command command = wrapped(options, arguments, {source(), build()});
+    // A project that asks git for its commit must not find a repository that holds the cache.
+    command.environment["GIT_CEILING_DIRECTORIES"] = root();
+    command.environment["GIT_DIR"] = std::nullopt;
+    command.environment["NINJA_STATUS"] = std::nullopt;
+    return command;
 }
 
 void Stage::check_out(const std::string& tree) {
@@ -198,6 +200,13 @@ std::map<std::string, fs::file_time_type> Stage::objects() const {
         }
     }
     return times;
+}
+
+bool is_source_or_text(const fs::path& file) {
+    static const std::set<fs::path> extensions = {".c",    ".cc",   ".cpp", ".cxx", ".cu",  ".hip",
+                                                  ".h",    ".hh",   ".hpp", ".cuh", ".inc", ".inl",
+                                                  ".comp", ".glsl", ".cl",  ".md"};
+    return extensions.contains(file.extension());
 }
 
 bool is_artifact(const std::string& file, const std::set<std::string>& artifacts) {

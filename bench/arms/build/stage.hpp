@@ -13,6 +13,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 namespace fuselab::bench::builder {
 
@@ -33,6 +34,12 @@ public:
     void use_a_copy();
     /// Takes from the source and the build whatever could lead a reader out of them.
     void disarm() const;
+
+    /// A file for what is known of the tree. A copy has its own.
+    [[nodiscard]] std::filesystem::path record(const char* name) const;
+
+    /// A build tool's command, inside the user's wrapper.
+    [[nodiscard]] Command command(const BuildOptions& options, std::span<const std::string> arguments) const;
 
     void check_out(const std::string& tree);
 
@@ -58,8 +65,6 @@ public:
     [[nodiscard]] std::map<std::string, std::filesystem::file_time_type> objects() const;
 
 private:
-    /// What is known of the tree. A copy has its own.
-    [[nodiscard]] std::filesystem::path record(const char* name) const;
     void remove_root() const;
     void remove_doubtful_files() const;
     void let_the_clock_advance() const;
@@ -69,6 +74,9 @@ private:
     FileLock lock_;
     bool is_copy_ = false;
 };
+
+/// Whether it is a file that CMake hands to a compiler, and does not read itself.
+bool is_source_or_text(const std::filesystem::path& file);
 
 /// Whether a file is an artifact, or a version of one: "libggml.so.0.9" of "libggml.so".
 bool is_artifact(const std::string& file, const std::set<std::string>& artifacts);

@@ -12,7 +12,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uintmax_t largest_new_file_bytes = 32U << 20U;
+constexpr std::uintmax_t largest_model_bytes = 32U << 20U; // a vocabulary for a test is smaller
+constexpr std::uintmax_t largest_new_file_bytes = 2U << 30U;
 
 struct Link {
     std::string commit;
@@ -57,14 +58,27 @@ std::string new_files(const Repository& repository, const fs::path& index,
     std::string kept;
     for (const std::string& path : paths) {
         const auto holds_it = [&](const std::string& folder) { return path.starts_with(folder); };
-        if (path.ends_with('/') || std::ranges::any_of(skipped_folders, holds_it)) {
-            continue; // a path that ends in a slash is another repository
+        if (std::ranges::any_of(skipped_folders, holds_it)) {
+            continue;
+        }
+        if (path.ends_with('/')) { // another repository, which then comes along as a submodule does
+            const std::string name = path.substr(0, path.size() - 1);
+            if (const std::optional<Repository> inner = repository.submodule(name);
+                inner && inner->find_commit("HEAD")) {
+                kept += name + '\0';
+            }
+            continue;
         }
         const fs::path file = repository.root() / path;
-        if (fs::is_regular_file(fs::symlink_status(file)) && fs::file_size(file) > largest_new_file_bytes) {
-            warnings.push_back(
-                fmt::format("the untracked file {} is over {} MiB, so `worktree` leaves it out", path,
-                            largest_new_file_bytes >> 20U));
+        const std::uintmax_t bytes = fs::is_regular_file(fs::symlink_status(file)) ? fs::file_size(file) : 0;
+        if (bytes > largest_model_bytes &&
+            (file.extension() == ".gguf" || file.extension() == ".safetensors")) {
+            warnings.push_back(fmt::format("`worktree` leaves out the untracked model {}", path));
+        } else if (bytes > largest_new_file_bytes) {
+            throw Error(
+                ErrorKind::bad_input,
+                fmt::format("the untracked file {} is over {} GiB", path, largest_new_file_bytes >> 30U),
+                "name it in .git/info/exclude, or move it");
         } else {
             kept += path + '\0';
         }

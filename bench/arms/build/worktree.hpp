@@ -6,7 +6,7 @@
 namespace fuselab::bench::builder {
 
 /// A commit on top of HEAD of the files as they are now: staged or not, and new ones that git does not
-/// ignore. Build folders and very large files, such as models, are left out.
+/// ignore. Build folders and models are left out.
 std::string commit_worktree(const Repository& repository, std::vector<std::string>& warnings);
 
 /// The commit's tree with each submodule's files in place of its link. One that the checkout has not

@@ -93,10 +93,6 @@ std::string trend_title(const Trend& trend, std::span<const Trend> all) {
     return fmt::to_string(fmt::join(parts, ", "));
 }
 
-std::string short_commit(const std::string& commit) {
-    return commit.substr(0, 9);
-}
-
 std::string minute_of(const std::string& time) {
     std::string text = time.substr(0, 16);
     std::ranges::replace(text, 'T', ' ');

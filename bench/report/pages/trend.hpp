@@ -1,6 +1,7 @@
 // Finds the same measurement again in later runs: the same GPU, arms, model, test and settings.
 #pragma once
 
+#include "bench/core/arm.hpp"
 #include "bench/store/results.hpp"
 
 #include <span>
@@ -23,9 +24,6 @@ std::vector<std::int64_t> current_runs(std::span<const Trend> trends);
 
 /// "git:my-fusion against git:1a2b3c4, tg128, llama-8b.gguf", and those settings in which `all` differ.
 std::string trend_title(const Trend& trend, std::span<const Trend> all);
-
-/// The start of a commit's name.
-std::string short_commit(const std::string& commit);
 
 /// "2026-03-01 09:30", of a time in ISO 8601.
 std::string minute_of(const std::string& time);

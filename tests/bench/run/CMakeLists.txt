@@ -1,1 +1,3 @@
+fuselab_test(run USES fuselab::run)
+
 fuselab_subdirectories()

@@ -101,6 +101,104 @@ echo half > "$2"; kill -9 $(cat {0}); exec sleep 60)",
     EXPECT_EQ(cost_of(arms.patches[0]), "110");
 }
 
+TEST_P(EachGenerator, AnArmIsBuiltAgainWhenAHeaderOrALibraryOutsideTheRepositoryChanges) {
+    const fs::path vendor = outside() / "vendor";
+    const auto install = [&](const char* name, const std::string& text) {
+        write_file(vendor / name, text);
+        fs::last_write_time(vendor / name,
+                            fs::last_write_time(vendor / name) - std::chrono::hours(24)); // as a package does
+    };
+    const auto install_library = [&](int cost) {
+        install("extra.c", fmt::format("int extra_cost(void) {{ return {}; }}\n", cost));
+        run({"sh", "-c", R"(cd "$0" && cc -fPIC -c extra.c && ar rc libextra.a extra.o)", vendor});
+    };
+    install("vendor.h", "#define VENDOR_COST 80\n");
+    install_library(10);
+    write("kernels/matmul.c", "#include <vendor.h>\nint extra_cost(void);\n"
+                              "int matmul_cost(void) { return VENDOR_COST + extra_cost(); }\n");
+    write("CMakeLists.txt", fmt::format("{0}target_include_directories(kernels SYSTEM PRIVATE {1})\n"
+                                        "target_link_libraries(kernels PRIVATE -L{1} -lextra)\n",
+                                        project, vendor.string()));
+    commit("Use a vendor's code");
+    branch("idle", "README.md", "words\n");
+    EXPECT_EQ(cost_of(build({}, "git:master").base), "100");
+
+    install("vendor.h", "#define VENDOR_COST 70\n");
+    const BuiltArms arms = build({"git:idle"});
+    EXPECT_EQ(cost_of(arms.base), "90");
+    EXPECT_EQ(cost_of(arms.patches[0]), "90");
+    EXPECT_TRUE(build({"git:idle"}).base->cached);
+
+    install_library(5);
+    EXPECT_EQ(cost_of(build({"git:idle"}).base), "85");
+}
+
+TEST_F(BuilderTest, AnUncalledFunctionMovesNoOtherWithinItsCacheLine) {
+    branch("padded", "kernels/matmul.c",
+           "int uncalled(int n) { return 3 * n; }\nint matmul_cost(void) { return 90; }\n");
+    const BuiltArms arms = build({"git:padded"});
+    for (const BuiltArm& arm : {*arms.base, *arms.patches[0]}) {
+        const std::string symbols = run({"nm", "-D", arm.folder / "libkernels.so"});
+        for (const char* name : {" T matmul_cost", " T norm_cost"}) {
+            EXPECT_EQ(std::stoi(symbols.substr(symbols.find(name) - 2, 2), nullptr, 16) % 64, 0) << symbols;
+        }
+        EXPECT_EQ(arm.facts.at("alignment"), "64 bytes");
+    }
+}
+
+TEST_F(BuilderTest, OneBaseServesEverySetOfChecks) {
+    options.tools = {"test-backend-ops"};
+    const fs::path folder = build({}, "git:master").base->folder;
+    options.tools = {"llama-server"};
+    const BuiltArms more = build({}, "git:master");
+    EXPECT_EQ(more.base->folder, folder);
+    EXPECT_THAT(more.base->compiled, IsEmpty());
+    for (const std::vector<std::string>& tools : {std::vector<std::string>{}, {"test-backend-ops"}}) {
+        options.tools = tools;
+        EXPECT_TRUE(build({}, "git:master").base->cached);
+    }
+}
+
+TEST_F(BuilderTest, TheFlagsThatWereReallyUsedAreRecorded) {
+    options.definitions.emplace_back("CMAKE_C_FLAGS_RELEASE=-O0 -g");
+    const BuiltArms arms = build({}, "git:master");
+    EXPECT_EQ(arms.base->facts.at("optimisation"), "-O0");
+    EXPECT_THAT(arms.base->facts.at("options"), HasSubstr("-DCMAKE_C_FLAGS_RELEASE=-O0 -g"));
+    EXPECT_THAT(arms.warnings, ElementsAre(HasSubstr("-O0")));
+}
+
+TEST_F(BuilderTest, LikeCarriesOverChoicesAndLeavesDefaultsToEachArm) {
+    const auto project_with = [](const char* flipped) {
+        return replaced(project, "option(TOY_DOUBLE \"Take twice as long\" OFF)",
+                        fmt::format(R"(option(TOY_GPU "" OFF)
+set(TOY_ECHO ${{TOY_ECHO}} CACHE STRING "")
+set(TOY_FUSE_DEFAULT OFF)
+if(TOY_GPU)
+    set(TOY_FUSE_DEFAULT {})
+endif()
+option(TOY_FUSE "" ${{TOY_FUSE_DEFAULT}})
+option(TOY_DOUBLE "" ${{TOY_FUSE}}))",
+                                    flipped));
+    };
+    write("CMakeLists.txt", project_with("OFF"));
+    commit("Derive the defaults");
+    branch("flip", "CMakeLists.txt", project_with("ON"));
+    options.like = "build";
+    for (const char* configured_on : {"master", "flip"}) {
+        git({"checkout", "-q", configured_on});
+        fs::remove_all(root() / "build");
+        run({"cmake", "-B", "build", "-DTOY_GPU=ON", "-DTOY_ECHO=kept"});
+        git({"checkout", "-q", "flip"});
+        const BuiltArms arms = build({"git:flip"});
+        EXPECT_EQ(cost_of(arms.base), "100") << configured_on;
+        EXPECT_EQ(cost_of(arms.patches[0]), "200") << configured_on;
+        EXPECT_EQ(arms.base->facts.at("options"),
+                  "-DCMAKE_BUILD_TYPE=Release -DCMAKE_C_COMPILER_LAUNCHER= -DTOY_ECHO=kept -DTOY_GPU=ON");
+        EXPECT_EQ(arms.base->facts.at("optimisation"), "-O3");
+        EXPECT_THAT(arms.warnings, IsEmpty());
+    }
+}
+
 TEST_F(BuilderTest, AChangedDefaultAndANewGlobbedFileTakeEffect) {
     std::string doubled = project;
     branch("double", "CMakeLists.txt", doubled.replace(doubled.find("OFF"), 3, "ON"));

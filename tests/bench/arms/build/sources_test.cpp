@@ -1,4 +1,5 @@
 #include "bench/arms/build/sources.hpp"
+#include "bench/core/arm.hpp"
 #include "bench/system/sha256.hpp"
 #include "engine/base/error.hpp"
 #include "tests/bench/arms/build/fixture_repository.hpp"
@@ -181,6 +182,26 @@ TEST_F(SourcesTest, TheWorktreeIsTheFilesAsTheyAreNow) {
         EXPECT_EQ(file_of(sources.patches[0], path), "absent") << path;
     }
     EXPECT_THAT(warnings, Contains(HasSubstr("model.gguf")));
+}
+
+TEST_F(SourcesTest, TheWorktreeKeepsLargeInputsAndClonesAndIsNeverCalledClean) {
+    EXPECT_EQ(pin({"worktree"}).patches[0]->facts.at("commit"), commit_of("master"));
+
+    write("kernels/table.inc", std::string(33U << 20U, ' '));
+    write("vendored/part.h", "#pragma once\n");
+    git({"-C", "vendored", "init", "-q"});
+    git({"-C", "vendored", "add", "-A"});
+    git({"-C", "vendored", "commit", "-q", "-m", "Start"});
+    const Sources sources = pin({"worktree"});
+    EXPECT_EQ(file_of(sources.patches[0], "kernels/table.inc").size(), 33U << 20U);
+    EXPECT_EQ(file_of(sources.patches[0], "vendored/part.h"), "#pragma once\n");
+    EXPECT_EQ(sources.patches[0]->facts.at("commit"), commit_of("master") + "-dirty");
+    EXPECT_EQ(short_commit(sources.patches[0]->facts.at("commit")),
+              commit_of("master").substr(0, 9) + "-dirty");
+
+    std::filesystem::resize_file(root() / "kernels/table.inc", 3ULL << 30U);
+    EXPECT_THAT([&] { pin({"worktree"}); },
+                testing::ThrowsMessage<Error>(HasSubstr("kernels/table.inc is over 2 GiB")));
 }
 
 TEST_F(SourcesTest, SubmodulesComeWithTheirFilesAndTheirEdits) {
