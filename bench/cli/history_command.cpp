@@ -4,6 +4,7 @@
 #include "bench/config/values.hpp"
 #include "bench/report/pages/history.hpp"
 #include "bench/report/pages/run_plots.hpp"
+#include "bench/report/pages/standing.hpp"
 #include "bench/system/files.hpp"
 
 #include <fmt/core.h>
@@ -38,7 +39,8 @@ int history(HistoryRequest request, const Invocation& invocation) {
     Store store = existing_store(invocation);
     const std::vector<std::int64_t> ids = ids_of(find_runs(store.database(), request.filter));
     const std::span shown(ids.data(), std::min(ids.size(), request.limit));
-    const std::vector<Result> results = list_results(store.database(), shown, request.filter);
+    std::vector<Result> results = list_results(store.database(), shown, request.filter);
+    judge_each_patch(store, results);
     if (!request.plot.empty()) {
         write_plot(request.plot, results);
     }

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
     subcommands.push_back(run_command());
     subcommands.push_back(show_command());
     subcommands.push_back(check_command());
+    subcommands.push_back(summary_command());
     subcommands.push_back(history_command());
     subcommands.push_back(report_command());
     subcommands.push_back(export_command());

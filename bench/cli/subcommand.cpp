@@ -1,5 +1,8 @@
 #include "bench/cli/subcommand.hpp"
 
+#include "bench/report/pages/portable.hpp"
+#include "bench/report/pages/summary.hpp"
+#include "bench/report/wording.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/interrupt.hpp"
@@ -41,7 +44,14 @@ void Invocation::print(const Document& document, const nlohmann::ordered_json& j
 }
 
 int Invocation::print_run(const Run& run, Detail detail) const {
-    print(run_document(run, format == Format::markdown ? Detail::full : detail), run_json(run));
+    const std::vector<Both<std::size_t>> pairs = pairs_of(run);
+    if (format != Format::markdown || detail == Detail::full || pairs.empty()) {
+        print(run_document(run, detail), run_json(run));
+    } else if (const std::array patch{PatchInRun{&run, pairs.front()}}; pairs.size() == 1) {
+        print(summary_of(patch).answer);
+    } else {
+        print(without_local_names(run_document(run, Detail::full), patch), {});
+    }
     return exit_status(verdict_of(run));
 }
 

@@ -37,7 +37,8 @@ struct Invocation {
     /// To standard output, in the chosen format.
     void print(const Document& document, const nlohmann::ordered_json& json) const;
     void print(const Answer& answer) const { print(answer.document, answer.json); }
-    /// Gives the exit status for the run's verdict. Markdown always has the full detail.
+    /// Gives the exit status for the run's verdict. In markdown, its screen is the summary for a pull
+    /// request.
     [[nodiscard]] int print_run(const Run& run, Detail detail = Detail::screen) const;
     /// The same for a run that has just ended, with its warnings. Throws Interrupted if that is how it ended.
     [[nodiscard]] int print_outcome(const Run& run) const;

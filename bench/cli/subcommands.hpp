@@ -35,6 +35,8 @@ Subcommand completion_command();
 
 Subcommand report_command();
 
+Subcommand summary_command();
+
 Subcommand history_command();
 
 Subcommand export_command();

@@ -50,6 +50,11 @@ struct Arm {
     std::map<std::string, std::string> files; // path to SHA-256: its program and the libraries that it loaded
     std::optional<Failure> build_failure;     // when set, the arm cannot be started
 
+    /// Empty when it is not known.
+    [[nodiscard]] std::string fact(const std::string& name) const {
+        const auto found = facts.find(name);
+        return found == facts.end() ? "" : found->second;
+    }
     bool operator==(const Arm&) const = default;
 };
 

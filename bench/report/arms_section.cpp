@@ -50,9 +50,7 @@ bool was_given(const Run& run, const SettingDefinition& setting) {
 /// What the arms' builds have in common.
 std::string build_text(const Run& run) {
     const auto shared = [&](const char* fact, std::string_view before = "") {
-        const auto value_in = [&](const Arm& arm) {
-            return arm.facts.contains(fact) ? arm.facts.at(fact) : "";
-        };
+        const auto value_in = [&](const Arm& arm) { return arm.fact(fact); };
         const std::string first = run.arms.empty() ? "" : value_in(run.arms.front());
         const bool is_shared = std::ranges::count(run.arms, first, value_in) == std::ssize(run.arms);
         return is_shared && !first.empty() ? std::string(before) + first : "";
@@ -146,6 +144,10 @@ std::vector<std::string> difference_lines(const Arm& base, const Arm& patch, Det
 }
 
 } // namespace
+
+std::string unusual_settings(const Run& run) {
+    return run.cells.empty() ? "" : shared_settings(run, Detail::screen);
+}
 
 Document arms_section(const Run& run, Detail detail) {
     Table table{.columns = {{}, {}}};

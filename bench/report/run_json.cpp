@@ -99,6 +99,9 @@ Json json_of(const Run& run, const Cell& cell) {
     add_conditions(json, cell);
     if (cell.timed()) {
         add_figures(json, cell);
+        if (run.rules != Rules::any_gain && failed_check(run, cell.arms.patch) != nullptr) {
+            json["verdict"] = cell_verdict(run, cell).content;
+        }
     }
     return json;
 }

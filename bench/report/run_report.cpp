@@ -13,14 +13,6 @@
 namespace fuselab::bench {
 namespace {
 
-Paragraph warnings_of(const Run& run) {
-    Paragraph paragraph;
-    for (const std::string& warning : run.warnings) {
-        paragraph.lines.emplace_back("warning: " + warning, Tone::caution);
-    }
-    return paragraph;
-}
-
 Paragraph footer(const Run& run, Detail detail) {
     const std::string facts = fmt::format("run {}, {}, {}", run.id, run.started, elapsed_text(run.seconds));
     if (detail == Detail::screen) {
@@ -30,6 +22,14 @@ Paragraph footer(const Run& run, Detail detail) {
 }
 
 } // namespace
+
+Paragraph warnings_of(const Run& run) {
+    Paragraph paragraph;
+    for (const std::string& warning : run.warnings) {
+        paragraph.lines.emplace_back("warning: " + warning, Tone::caution);
+    }
+    return paragraph;
+}
 
 void append(Document& document, Document more) {
     std::ranges::move(more, std::back_inserter(document));

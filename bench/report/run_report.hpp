@@ -21,6 +21,11 @@ nlohmann::ordered_json run_json(const Run& run);
 /// The arms, what differs between them, the model and the device.
 Document arms_section(const Run& run, Detail detail);
 
+/// Those that all cells share, and that are not the default.
+std::string unusual_settings(const Run& run);
+
+Paragraph warnings_of(const Run& run);
+
 /// A row for each cell.
 Document speed_section(const Run& run);
 

@@ -31,7 +31,7 @@ bool is_here(const Arm& arm) {
 }
 
 std::string tree_of(const Arm& arm) {
-    return arm.facts.contains("tree") ? arm.facts.at("tree") : "";
+    return arm.fact("tree");
 }
 
 /// The run's own arms where this machine shares its files. Otherwise they are made again, from the same

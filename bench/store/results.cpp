@@ -100,6 +100,7 @@ std::vector<Result> list_results(Database& database, std::span<const std::int64_
                            .delta_percent = row.real(),
                            .rounds = static_cast<int>(row.integer()),
                            .speed = read_speed(row)});
+        results.back().patch_verdict = results.back().run_verdict;
     });
     return results;
 }

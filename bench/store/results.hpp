@@ -50,6 +50,7 @@ struct Result {
     std::string settings; // as JSON
     Status status = Status::ok;
     Verdict run_verdict = Verdict::not_measured;
+    Verdict patch_verdict = Verdict::not_measured; // the run's, until judge_each_patch() has seen it
     bool finished = false;
     double delta_percent = 0;
     int rounds = 0;

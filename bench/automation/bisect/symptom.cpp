@@ -107,6 +107,11 @@ Reading read(const Run& run, const Symptom& symptom) {
     if (std::ranges::any_of(run.arms, [](const Arm& arm) { return arm.build_failure.has_value(); })) {
         return {Mark::skipped, "it does not build"};
     }
+    // The speed of a wrong build says nothing about the right ones around it.
+    if (const Check* check = failed_check(run, run.cells.front().arms.patch);
+        check != nullptr && std::holds_alternative<LostSpeed>(symptom)) {
+        return {Mark::skipped, fmt::format("wrong: the {} check fails", name_of(check->kind))};
+    }
     return std::visit([&](const auto& each) { return read_symptom(run, each); }, symptom);
 }
 

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace fuselab::bench {
 namespace {
@@ -90,6 +91,14 @@ void require_own_libraries(const Arm& base, const Arm& patch) {
     }
 }
 
+bool loaded_gpu_back_end(const Arm& arm) {
+    constexpr std::array back_ends{"libggml-cuda", "libggml-hip", "libggml-sycl", "libggml-musa"};
+    return std::ranges::any_of(arm.files, [&](const auto& file) {
+        return std::ranges::any_of(
+            back_ends, [&](const char* name) { return file.first.find(name) != std::string::npos; });
+    });
+}
+
 /// Why the cell is a GPU cell for this side, if it is.
 std::optional<std::string> gpu_expected(const Run& run, const Cell& cell, Side side) {
     if (const auto devices = find(cell.settings, setting::devices); devices && !names_cpu(*devices)) {
@@ -100,6 +109,16 @@ std::optional<std::string> gpu_expected(const Run& run, const Cell& cell, Side s
     }
     if (run.arm(cell, side).family == Family::llama_cpp && has(cell.settings, setting::tensor_split)) {
         return "a tensor split was asked for";
+    }
+    const std::optional<std::int64_t> layers = find(cell.settings, setting::gpu_layers);
+    if (has(cell.settings, setting::devices) || layers == 0) {
+        return std::nullopt;
+    }
+    if (layers) {
+        return fmt::format("-ngl {} was asked for", *layers);
+    }
+    if (loaded_gpu_back_end(run.arm(cell, side))) {
+        return "it has a GPU back end";
     }
     return std::nullopt;
 }

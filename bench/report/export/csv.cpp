@@ -21,7 +21,7 @@ constexpr std::string_view header = "run,cell,started,title,host,gpu,base_arm,pa
                                     "commit,model,test,devices,tensor_split,"
                                     "settings,finished,run_verdict,status,rounds,unit,verdict,below_delta,"
                                     "base,patch,change_percent,low_percent,"
-                                    "high_percent";
+                                    "high_percent,patch_verdict";
 
 std::array<std::string, 7> fields_of(const std::optional<Speed>& speed) {
     if (!speed) {
@@ -45,9 +45,10 @@ std::string row_of(const Result& result) {
     for (std::string& text : texts) {
         text = csv_field(text);
     }
-    return fmt::format("{},{},{},{},{},{},{},{},{}\r\n", result.run, result.cell, fmt::join(texts, ","),
+    return fmt::format("{},{},{},{},{},{},{},{},{},{}\r\n", result.run, result.cell, fmt::join(texts, ","),
                        truth(result.finished), name_of(result.run_verdict), name_of(result.status),
-                       result.rounds, result.unit, fmt::join(fields_of(result.speed), ","));
+                       result.rounds, result.unit, fmt::join(fields_of(result.speed), ","),
+                       name_of(result.patch_verdict));
 }
 
 } // namespace

@@ -1,1 +1,1 @@
-fuselab_library(pages PUBLIC fuselab::report fuselab::store PRIVATE fuselab::config fuselab::system)
+fuselab_library(pages PUBLIC fuselab::report fuselab::store PRIVATE fuselab::checks fuselab::config fuselab::system)

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 namespace fuselab::bench {
 namespace {
@@ -32,19 +33,31 @@ Text words_of(std::string_view name, Tone tone) {
     return {in_words(name), tone};
 }
 
-Text run_verdict(const Result& result) {
-    Text text = words_of(name_of(result.run_verdict), tone_of(result.run_verdict));
+/// A run's cells, patch by patch.
+std::vector<std::vector<Result>> by_patch(Cells cells) {
+    std::vector<std::vector<Result>> patches;
+    std::map<std::pair<std::string, std::string>, std::size_t> places;
+    for (const Result& cell : cells) {
+        const auto [place, is_new] = places.try_emplace({cell.arms.base, cell.arms.patch}, patches.size());
+        (is_new ? patches.emplace_back() : patches[place->second]).push_back(cell);
+    }
+    return patches;
+}
+
+Text patch_verdict(const Result& result) {
+    Text text = words_of(name_of(result.patch_verdict), tone_of(result.patch_verdict));
     text.content += result.finished ? "" : " (unfinished)";
     return text;
 }
 
-/// A fault of the run, or else the cell's own verdict.
+/// A fault of the patch, or else the cell's own verdict.
 Text result_verdict(const Result& result) {
     if (result.status != Status::ok) {
         return words_of(name_of(result.status), Tone::bad);
     }
-    if (result.run_verdict == Verdict::wrong || result.run_verdict == Verdict::not_fired || !result.speed) {
-        return run_verdict(result);
+    if (result.patch_verdict == Verdict::wrong || result.patch_verdict == Verdict::not_fired ||
+        !result.speed) {
+        return patch_verdict(result);
     }
     const Verdict verdict = result.speed->verdict;
     return result.speed->below_delta
@@ -138,6 +151,7 @@ Json cell_json(const Result& cell) {
             {"tensor_split", or_null(cell.tensor_split)},
             {"status", name_of(cell.status)},
             {"verdict", speed ? Json(name_of(speed->verdict)) : Json()},
+            {"patch_verdict", name_of(cell.patch_verdict)},
             {"below_delta", speed ? Json(speed->below_delta) : Json()},
             {"unit", cell.unit},
             {"base", speed ? Json(speed->figures.base) : Json()},
@@ -158,17 +172,18 @@ Document run_list(std::span<const Result> results) {
                             {"patch"},
                             {"change"},
                             {"verdict"}}};
-    for (const Cells cells : by_run(results)) {
-        const Result& first = cells.front();
-        table.rows.push_back(
-            {std::to_string(first.run),
-             minute_of(first.started),
-             first_of(cells, std::mem_fn(&Result::gpu)),
-             shortened(first.title, 32),
-             {first_of(cells, [](const Result& cell) { return cell.arms.base; }), Tone::code},
-             {first_of(cells, [](const Result& cell) { return cell.arms.patch; }), Tone::code},
-             changes_of(cells),
-             run_verdict(first)});
+    for (const Cells run : by_run(results)) {
+        for (const std::vector<Result>& cells : by_patch(run)) {
+            const Result& first = cells.front();
+            table.rows.push_back({std::to_string(first.run),
+                                  minute_of(first.started),
+                                  first_of(cells, std::mem_fn(&Result::gpu)),
+                                  shortened(first.title, 32),
+                                  {shortened(first.arms.base, 32), Tone::code},
+                                  {shortened(first.arms.patch, 32), Tone::code},
+                                  changes_of(cells),
+                                  patch_verdict(first)});
+        }
     }
     return {table};
 }

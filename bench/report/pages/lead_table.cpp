@@ -125,6 +125,10 @@ Text verdict_words(const Line& line) {
     if (const std::optional<Text> fault = fault_words(run, line.first->arms.patch)) {
         return *fault;
     }
+    if (const auto standing = line.showing->standing_faults.find(line.first->arms.patch);
+        standing != line.showing->standing_faults.end()) {
+        return standing->second;
+    }
     std::vector<std::string> parts;
     std::set<Tone> tones;
     for (const ExpectationResult& result : run.expectations) {

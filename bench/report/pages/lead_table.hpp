@@ -5,6 +5,7 @@
 #include "bench/core/run.hpp"
 #include "bench/report/document.hpp"
 
+#include <map>
 #include <span>
 
 namespace fuselab::bench {
@@ -15,6 +16,8 @@ struct Showing {
     const Run* run = nullptr;
     std::vector<int> cells; // by id
     Text name;              // of the run; empty where a table has one alone
+    std::map<std::size_t, Text>
+        standing_faults; // by patch arm: what another run found, and this one leaves open
 };
 
 Table lead_table(std::span<const Showing> showings);

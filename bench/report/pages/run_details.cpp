@@ -31,28 +31,27 @@ void add_rounds(Table& table, const Run& run, const Cell& cell) {
     }
 }
 
-Table commits_of(const Run& run) {
-    Table table{.columns = {{"arm"}, {"commit"}, {"subject"}, {"options"}, {"compiler"}}};
-    for (const Arm& arm : run.arms) {
-        const auto fact = [&](const char* name) {
-            return arm.facts.contains(name) ? arm.facts.at(name) : "";
-        };
-        if (arm.facts.contains("commit")) {
-            table.rows.push_back({{arm.text, Tone::code},
-                                  {fact("commit"), Tone::code},
-                                  {fact("subject"), Tone::code},
-                                  {fact("options"), Tone::code},
-                                  fact("compiler")});
-        }
-    }
-    return table;
-}
-
 Table machine_of(const Run& run) {
     Table table{.columns = {{}, {}}};
     for (const auto& [name, value] : run.machine) {
         if (name != "host" && !value.empty()) {
             table.rows.push_back({{name, Tone::faint}, value});
+        }
+    }
+    return table;
+}
+
+} // namespace
+
+Table commits_of(const Run& run) {
+    Table table{.columns = {{"arm"}, {"commit"}, {"subject"}, {"options"}, {"compiler"}}};
+    for (const Arm& arm : run.arms) {
+        if (arm.facts.contains("commit")) {
+            table.rows.push_back({{arm.text, Tone::code},
+                                  {arm.fact("commit"), Tone::code},
+                                  {arm.fact("subject"), Tone::code},
+                                  {arm.fact("options"), Tone::code},
+                                  arm.fact("compiler")});
         }
     }
     return table;
@@ -81,8 +80,6 @@ Table not_claimed(const Run& run) {
     return list;
 }
 
-} // namespace
-
 std::string run_name(const Run& run) {
     constexpr std::size_t longest_arm = 48;
     const std::vector<Both<std::size_t>> pairs = pairs_of(run);
@@ -105,11 +102,7 @@ Document evidence_of(const Run& run) {
     }
     append(document, checks_section(run, Detail::full));
     append(document, failures_section(run, Detail::full));
-    Paragraph warnings;
-    for (const std::string& warning : run.warnings) {
-        warnings.lines.emplace_back("Warning: " + warning, Tone::caution);
-    }
-    document.emplace_back(std::move(warnings));
+    document.emplace_back(warnings_of(run));
     return document;
 }
 

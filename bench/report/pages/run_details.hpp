@@ -18,4 +18,8 @@ Folded rounds_of(const Run& run);
 /// The pinned commits and settings, what is not claimed, and the command that repeats the run.
 Document provenance_of(const Run& run);
 
+Table commits_of(const Run& run);
+
+Table not_claimed(const Run& run);
+
 } // namespace fuselab::bench

@@ -4,6 +4,7 @@
 #include "bench/report/pages/lead_table.hpp"
 #include "bench/report/pages/run_details.hpp"
 #include "bench/report/pages/run_plots.hpp"
+#include "bench/report/pages/standing.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 #include "bench/system/files.hpp"
@@ -49,6 +50,10 @@ public:
         for (const std::int64_t id : selection.runs) {
             run(id); // one that is not there is an error, not an empty page
         }
+        for (const Verdict verdict : {Verdict::wrong, Verdict::broken, Verdict::not_fired}) {
+            const std::vector<std::int64_t> ids = ids_of(find_runs(store.database(), {.verdict = verdict}));
+            std::ranges::move(list_results(store.database(), ids), std::back_inserter(faulty_));
+        }
     }
 
     /// `found` are the GPU's runs, the newest first.
@@ -60,20 +65,35 @@ public:
         std::erase_if(results, [&](const Result& result) { return result.gpu != gpu; });
         const std::vector<Trend> trends = trends_of(results);
         const std::string folder = free_folder(gpu);
-        const GpuPage page{gpu, fmt::format("{}/{}", folder, page_name), runs_to_show(found, trends)};
+        GpuPage page{gpu, fmt::format("{}/{}", folder, page_name), runs_to_show(found, trends)};
+        std::map<std::int64_t, std::map<std::size_t, Text>> standing;
+        for (const std::int64_t id : std::vector(page.runs)) {
+            for (const Both<std::size_t>& pair : pairs_of(run(id))) {
+                if (const std::optional<Finding> fault = standing_fault({&run(id), pair})) {
+                    standing[id][pair.patch] = {
+                        fmt::format("{}, as run {} found", in_words(name_of(fault->verdict)), fault->run),
+                        Tone::bad};
+                    if (selection_.runs.empty() && std::ranges::count(found, fault->run) > 0 &&
+                        std::ranges::count(page.runs, fault->run) == 0) {
+                        page.runs.push_back(fault->run);
+                    }
+                }
+            }
+        }
 
         std::vector<Showing> showings;
         for (const std::int64_t id : page.runs) {
             const std::string anchor = fmt::format("#run-{}", id);
-            Showing& showing =
-                showings.emplace_back(Showing{{}, &run(id), {}, linked(run_name(run(id)), anchor)});
+            Showing& showing = showings.emplace_back(
+                Showing{{}, &run(id), {}, linked(run_name(run(id)), anchor), standing[id]});
             for (const Result& result : results) {
                 if (result.run == id) {
                     showing.cells.push_back(result.cell);
                 }
             }
             all_showings_.push_back({linked(gpu, page.file), showing.run, showing.cells,
-                                     linked(showing.name.content, page.file + anchor)});
+                                     linked(showing.name.content, page.file + anchor),
+                                     showing.standing_faults});
         }
         Document document{Heading{gpu, "", 1}, lead_table(showings), lead_legend(showings)};
         for (const std::int64_t id : page.runs) {
@@ -94,6 +114,36 @@ public:
     }
 
 private:
+    struct Finding {
+        std::int64_t run = 0;
+        Verdict verdict = Verdict::wrong;
+    };
+
+    /// The worst that another run found of this patch, if no run has made it good and this one shows less.
+    std::optional<Finding> standing_fault(const PatchInRun& patch) {
+        const Arm& arm = patch.arm(Side::patch);
+        const auto may_be_its = [&](const Result& result) {
+            return result.run != patch.run->id &&
+                   (arm.fact("commit").empty() ? result.arms.patch == arm.text
+                                               : result.commits.patch == arm.fact("commit"));
+        };
+        if (std::ranges::none_of(faulty_, may_be_its)) {
+            return std::nullopt;
+        }
+        std::vector<const Run*> runs;
+        std::ranges::transform(runs_that_may_hold(store_, arm), std::back_inserter(runs),
+                               [&](std::int64_t id) { return &run(id); });
+        const std::vector<PatchInRun> all = appearances(patch, runs);
+        Finding worst{patch.run->id, verdict_of(standing_findings({&patch, 1}))};
+        for (const PatchInRun& other : all) {
+            if (const Verdict verdict = verdict_of(standing_findings({&other, 1}));
+                verdict < worst.verdict && !is_made_good(other, all)) {
+                worst = {other.run->id, verdict};
+            }
+        }
+        return worst.run == patch.run->id ? std::nullopt : std::optional(worst);
+    }
+
     const Run& run(std::int64_t id) {
         const auto found = runs_.find(id);
         return found != runs_.end() ? found->second : runs_.emplace(id, store_.load(id)).first->second;
@@ -151,6 +201,7 @@ private:
     Store& store_;
     const Selection& selection_;
     std::map<std::int64_t, Run> runs_;
+    std::vector<Result> faulty_; // the cells of every run that found a fault
     std::vector<Showing> all_showings_;
     Site site_;
 };

@@ -15,20 +15,6 @@
 namespace fuselab::bench {
 namespace {
 
-bool loaded_gpu_back_end(const Arm& arm) {
-    constexpr std::array back_ends{"libggml-cuda", "libggml-hip", "libggml-sycl", "libggml-musa"};
-    return std::ranges::any_of(arm.files, [&](const auto& file) {
-        return std::ranges::any_of(
-            back_ends, [&](const char* name) { return file.first.find(name) != std::string::npos; });
-    });
-}
-
-bool fell_back_to_cpu(const Run& run, const Cell& cell) {
-    const std::optional<std::int64_t> layers = find(cell.settings, setting::gpu_layers);
-    const bool wanted_gpu = layers ? layers != 0 : loaded_gpu_back_end(run.arm(cell, Side::base));
-    return wanted_gpu && !has(cell.settings, setting::devices) && ran_on_cpu(cell.loaded.base);
-}
-
 /// The llama.cpp worker always has libraries, so having run with none means that a wrapper hid them.
 bool has_unseen_libraries(const Run& run, std::size_t index) {
     const Arm& arm = run.arms[index];
@@ -111,7 +97,6 @@ std::vector<std::string> warnings_about(const Run& run) {
             }
         }
     }
-    const auto fell_back = [&](const Cell& cell) { return fell_back_to_cpu(run, cell); };
     const auto too_steady = [](const Cell& cell) { return cell.timed() && cell.judgement->too_steady; };
     const auto stalled = [](const Cell& cell) {
         return cell.timed() && cell.judgement->trimmed && stalls_are_uneven(*cell.judgement);
@@ -126,8 +111,6 @@ std::vector<std::string> warnings_about(const Run& run) {
         return undecided(cell) && cell.judgement->trimmed && !stalled(cell) &&
                clears_delta(*cell.judgement->trimmed, run.delta_percent);
     };
-    add_for_cells(warnings, run, fell_back,
-                  "no GPU was used, so these are CPU figures; check that the GPU back end starts");
     add_for_cells(warnings, run, too_steady,
                   "the rounds hardly differ; check for cached results or a coarse timer");
     add_for_cells(warnings, run, stalled, "one arm stalls more often than the other, so total time decided");

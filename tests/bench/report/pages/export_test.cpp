@@ -29,7 +29,7 @@ TEST_F(Csv, HasNumbersAsNumbersAndNoneForAFailedCell) {
     const std::string csv = to_csv(results());
     EXPECT_THAT(
         csv, AllOf(HasSubstr("run_verdict,status,rounds,unit,verdict,below_delta,base,patch,change_percent,"),
-                   HasSubstr(",broken,out_of_memory,0,tokens/s,,,,,,,\r\n"),
+                   HasSubstr(",broken,out_of_memory,0,tokens/s,,,,,,,,broken\r\n"),
                    HasSubstr(",ok,6,tokens/s,slower,false,300,294.0")));
     EXPECT_THAT(csv, HasSubstr(",-1.99"));
 }

@@ -1,0 +1,167 @@
+#include "bench/report/pages/portable.hpp"
+
+#include "bench/config/option.hpp"
+#include "bench/core/arm_text.hpp"
+#include "bench/core/shell_words.hpp"
+#include "engine/base/overloaded.hpp"
+#include "engine/base/strings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+
+namespace fuselab::bench {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// Each absolute path within the text becomes its last part. Those of the system say nothing of its owner.
+std::string without_folders(std::string text) {
+    constexpr std::string_view opens_path = " \t\n'\"=:(,`";
+    for (std::size_t at = 0; (at = text.find_first_of("/~", at)) != std::string::npos;) {
+        const std::size_t end = std::min(text.find_first_of(" \t\n'\",;)`", at), text.size());
+        const std::string_view path = std::string_view(text).substr(at, end - at);
+        const std::size_t last = path.substr(0, path.size() - 1).rfind('/');
+        const bool is_local = (at == 0 || opens_path.find(text[at - 1]) != std::string_view::npos) &&
+                              last != 0 && last != std::string_view::npos &&
+                              (path[0] == '/' || path[1] == '/') && !path.starts_with("//") &&
+                              !path.starts_with("/usr/");
+        text.erase(at, is_local ? last + 1 : 0);
+        at = end - (is_local ? last + 1 : 0);
+    }
+    return text;
+}
+
+class Cleaner {
+public:
+    explicit Cleaner(std::span<const PatchInRun> all) {
+        for (const PatchInRun& patch : all) {
+            add_folder(patch.run->origin.folder);
+            for (const Arm& arm : patch.run->arms) {
+                add_folder(arm.folder);
+                add_folder(std::filesystem::path(arm.fact("like")).parent_path());
+            }
+            for (const Cell& cell : patch.run->cells) {
+                add_folder(std::filesystem::path(cell.model).parent_path());
+                hosts_.insert(cell.host);
+            }
+            if (patch.run->machine.contains("host")) {
+                hosts_.insert(patch.run->machine.at("host"));
+            }
+        }
+        hosts_.erase("");
+    }
+
+    void clean(std::string& text) const {
+        for (const std::string& folder : spaced_folders_) {
+            text = replaced(text, folder, replaced(folder, " ", "_"));
+        }
+        for (const std::string& host : hosts_) {
+            text = replaced(replaced(text, "on " + host, "on its host"), host + ": ", "its host: ");
+        }
+        text = without_folders(std::move(text));
+    }
+
+    void clean(Document& document) const {
+        const Overloaded clean_part{
+            [&](Heading& heading) { clean(heading.title.content), clean(heading.detail); },
+            [&](Paragraph& paragraph) { clean(paragraph.lines); },
+            [&](Table& table) {
+                std::ranges::for_each(table.rows, [&](std::vector<Text>& row) { clean(row); });
+            },
+            [&](Verbatim& verbatim) { clean(verbatim.text); },
+            [&](Folded& folded) { clean(folded.content); },
+            [](Figure&) {}};
+        for (auto& part : document) {
+            std::visit(clean_part, part);
+        }
+    }
+
+private:
+    void clean(std::vector<Text>& texts) const {
+        std::ranges::for_each(texts, [&](Text& text) { clean(text.content); });
+    }
+
+    /// A space would otherwise be taken for the end of the path.
+    void add_folder(const std::string& folder) {
+        if (folder.starts_with('/') && contains(folder, " ")) {
+            spaced_folders_.insert(folder);
+        }
+    }
+
+    std::set<std::string, std::greater<>> spaced_folders_; // each before those that hold it
+    std::set<std::string> hosts_;
+};
+
+/// Of a build folder, only what is switched on is known to matter, and that it is not tuned to its processor.
+Words cmake_options(const Arm& arm) {
+    if (arm.facts.contains("tree")) {
+        return split_words(arm.fact("options"));
+    }
+    Words options;
+    for (const auto& [name, value] : arm.facts) {
+        const bool is_cmakes = name.starts_with("CMAKE_") && !name.ends_with("_COMPILER") && !value.empty();
+        if (is_cmakes || name == "GGML_NATIVE" || (name.starts_with("GGML_") && value == "ON")) {
+            options.push_back(fmt::format("-D{}={}", name, value));
+        }
+    }
+    return options;
+}
+
+/// Whether the setting is about this machine, or is spelt out by the arms and their options.
+bool stays_here(std::string_view setting) {
+    constexpr std::array names{"base", "patch",    "ablate",     "repo",          "remote",         "onto",
+                               "like", "define",   "env-script", "wrap",          "jobs",           "title",
+                               "on",   "parallel", "ssh-option", "sbatch-option", "remote-program", "wait"};
+    return std::ranges::count(names, setting_name(setting)) > 0;
+}
+
+} // namespace
+
+Document without_local_names(Document document, std::span<const PatchInRun> all) {
+    Cleaner(all).clean(document);
+    return document;
+}
+
+std::string portable_command(const PatchInRun& patch) {
+    const Arm& changed = patch.arm(Side::patch);
+    Words fetch{"git", "fetch", "origin"};
+    Words words{"fuselab", "run"};
+    // Two folders of one commit differ in what no commit holds.
+    const bool tells_apart = changed.facts.contains("tree") || changed.text == patch.arm(Side::base).text ||
+                             changed.fact("commit") != patch.arm(Side::base).fact("commit");
+    bool builds = false;
+    for (const Side side : both_sides) {
+        const Arm& arm = patch.arm(side);
+        const std::string commit = arm.fact("commit");
+        const bool is_pinned = tells_apart && commit.size() >= 7 &&
+                               commit.find_first_not_of("0123456789abcdef") == std::string::npos;
+        const bool is_onto = side == Side::base && changed.facts.contains("onto");
+        words.insert(words.end(), {is_onto ? "--onto" : fmt::format("--{}", name_of(side)),
+                                   is_pinned ? ArmText{ArmKind::git, commit}.text() : arm.text});
+        if (is_pinned && commit.size() >= 40 && fetch.back() != commit) { // a server takes no abbreviation
+            fetch.push_back(commit);
+        }
+        builds = builds || is_pinned || arm.facts.contains("tree");
+    }
+    std::ranges::move(
+        builds ? cmake_options(changed.family == Family::engine ? patch.arm(Side::base) : changed) : Words(),
+        std::back_inserter(words));
+    for (const std::string& setting : patch.run->origin.settings) {
+        const std::string name(setting_name(setting));
+        const std::string value = setting.substr(name.size() + 1);
+        if (name == "model" && !is_synthetic(value)) {
+            words.insert(words.end(), {"-m", without_folders(replaced(value, " ", "_"))});
+        } else if (!stays_here(setting)) {
+            words.push_back("--" + (value == "true" ? name : setting));
+        }
+    }
+    const Cleaner cleaner({&patch, 1});
+    std::ranges::for_each(words, [&](std::string& word) { cleaner.clean(word); });
+    return (fetch.size() > 3 ? shell_line(fetch) + " &&\n" : "") + shell_line(words);
+}
+
+} // namespace fuselab::bench
