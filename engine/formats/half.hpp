@@ -13,7 +13,7 @@ enum class Half : std::uint16_t {};
 /// The upper half of the bits of an f32.
 enum class BFloat16 : std::uint16_t {};
 
-inline float to_float(Half half) {
+constexpr float to_float(Half half) {
     const auto bits = static_cast<std::uint32_t>(half);
     const std::uint32_t sign = (bits & 0x8000U) << 16U;
     const std::uint32_t magnitude = bits & 0x7FFFU;
@@ -23,7 +23,7 @@ inline float to_float(Half half) {
     return std::bit_cast<float>(sign | (magnitude < 0x400U ? subnormal : normal));
 }
 
-inline Half to_half(float value) {
+constexpr Half to_half(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = bits & 0x7FFFFFFFU;
     std::uint32_t result = 0;
@@ -42,11 +42,11 @@ inline Half to_half(float value) {
     return static_cast<Half>(((bits >> 16U) & 0x8000U) | result);
 }
 
-inline float to_float(BFloat16 value) {
+constexpr float to_float(BFloat16 value) {
     return std::bit_cast<float>(static_cast<std::uint32_t>(value) << 16U);
 }
 
-inline BFloat16 to_bfloat16(float value) {
+constexpr BFloat16 to_bfloat16(float value) {
     const auto bits = std::bit_cast<std::uint32_t>(value);
     if ((bits & 0x7FFFFFFFU) > 0x7F800000U) {
         return static_cast<BFloat16>((bits >> 16U) | 0x40U); // rounding could turn a NaN into infinity

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
+#include <ranges>
 #include <string>
 
 namespace fuselab::engine {
@@ -36,38 +38,26 @@ float extreme_of(Values values) {
     return extreme;
 }
 
-float value_of(float value, int /*i*/) {
-    return value;
+void decode(float number, float* values) {
+    *values = number;
 }
 
-float value_of(Half value, int /*i*/) {
-    return to_float(value);
+void decode(Half number, float* values) {
+    *values = to_float(number);
 }
 
-float value_of(BFloat16 value, int /*i*/) {
-    return to_float(value);
-}
-
-float value_of(const BlockQ4& block, int i) {
-    return to_float(block.scale) * static_cast<float>(block.code(i) - 8);
-}
-
-float value_of(const BlockQ8& block, int i) {
-    return to_float(block.scale) * static_cast<float>(block.codes[i]);
+void decode(BFloat16 number, float* values) {
+    *values = to_float(number);
 }
 
 template <class Block>
-    requires requires { Block::largest_code; }
-float value_of(const Block& block, int i) {
-    const GroupScales& scales = block.scales;
-    const float step = to_float(scales.scale) * static_cast<float>(scales.group_scale(i / 32));
-    const float offset = to_float(scales.min_scale) * static_cast<float>(scales.group_min(i / 32));
-    return step * static_cast<float>(block.code(i)) - offset;
-}
-
-float value_of(const BlockQ6K& block, int i) {
-    const float step = to_float(block.scale) * static_cast<float>(block.group_scales[i / 16]);
-    return step * static_cast<float>(block.code(i) - 32);
+void decode(const Block& block, float* values) {
+    for (int g = 0; g < Block::groups; ++g) {
+        const Group group = block.group(g);
+        for (int i = 0; i < group_values; ++i) {
+            *values++ = Block::Code::value(group, i);
+        }
+    }
 }
 
 void encode(Values values, float& value) {
@@ -88,7 +78,7 @@ void encode(Values values, BlockQ4& block) {
     block.scale = to_half(step);
     for (int i = 0; i < BlockQ4::values; ++i) {
         const float shifted = values[i] * inverse + 8.5F;
-        block.set_code(i, shifted >= 0 ? static_cast<int>(std::min(shifted, 15.0F)) : 0);
+        block.codes.set(i, shifted >= 0 ? static_cast<int>(std::min(shifted, 15.0F)) : 0);
     }
 }
 
@@ -101,46 +91,112 @@ void encode(Values values, BlockQ8& block) {
     }
 }
 
-template <class Block>
-    requires requires { Block::largest_code; }
-void encode(Values values, Block& block) {
-    std::array<float, 8> steps{};
-    std::array<float, 8> offsets{};
-    for (int g = 0; g < 8; ++g) {
-        const auto [lowest, highest] = std::ranges::minmax(values.subspan(g * 32L, 32));
-        offsets[g] = std::max(-lowest, 0.0F);
-        steps[g] = (highest + offsets[g]) / Block::largest_code;
+/// The first code whose `value_of` is nearest.
+int nearest_code(float x, int codes, const auto& value_of) {
+    return std::ranges::min(std::views::iota(0, codes), {},
+                            [&](int code) { return std::abs(value_of(code) - x); });
+}
+
+void encode(Values values, BlockTq4& block) {
+    BlockTq4::Values rotated{};
+    for (int i = 0; i < group_values; ++i) {
+        rotated[i] = values[i] * BlockTq4::factor(i);
     }
-    block.scales.scale = to_half(extreme_of(steps) / 63);
-    block.scales.min_scale = to_half(extreme_of(offsets) / 63);
-    const float scale = to_float(block.scales.scale);
-    const float min_scale = to_float(block.scales.min_scale);
-    for (int g = 0; g < 8; ++g) {
-        const int group_scale = nearest_within(steps[g] * inverse_or_zero(scale), 0, 63);
-        const int group_min = nearest_within(offsets[g] * inverse_or_zero(min_scale), 0, 63);
-        block.scales.set_group(g, group_scale, group_min);
-        const float inverse = inverse_or_zero(scale * static_cast<float>(group_scale));
-        const float offset = min_scale * static_cast<float>(group_min);
-        for (int i = g * 32; i < (g + 1) * 32; ++i) {
-            block.set_code(i, nearest_within((values[i] + offset) * inverse, 0, Block::largest_code));
+    BlockTq4::mix(rotated);
+    for (int half = 0; half < 2; ++half) {
+        const Values part = Values(rotated).subspan(half * 16L, 16);
+        const float rms = std::sqrt(std::inner_product(part.begin(), part.end(), part.begin(), 0.0F) / 16);
+        block.scales[half] = to_half(rms);
+        for (int i = 0; i < 16; ++i) {
+            block.codes.set(half * 16 + i,
+                            nearest_code(part[i] * inverse_or_zero(rms), 16, BlockTq4::centroid));
         }
     }
 }
 
-void encode(Values values, BlockQ6K& block) {
-    std::array<float, 16> steps{};
-    for (int g = 0; g < 16; ++g) {
-        steps[g] = extreme_of(values.subspan(g * 16L, 16)) / -32;
+template <class Block>
+float signed_level(int code) {
+    return static_cast<float>(Block::Code::level(code) - Block::Code::zero);
+}
+
+/// The step that gives the extreme value the level farthest from zero. With two levels, the mean magnitude.
+template <class Block>
+float step_for(Values values) {
+    if constexpr (Block::codes_in_use == 2) {
+        const auto add = [](float sum, float value) { return sum + std::abs(value); };
+        return std::accumulate(values.begin(), values.end(), 0.0F, add) / static_cast<float>(values.size());
+    } else if constexpr (Block::Code::bits == 2) {
+        return std::abs(extreme_of(values)); // these types are for ternary weights
+    } else {
+        const int farthest = std::ranges::max(std::views::iota(0, Block::codes_in_use), {},
+                                              [](int code) { return std::abs(signed_level<Block>(code)); });
+        return extreme_of(values) / signed_level<Block>(farthest);
     }
-    block.scale = to_half(extreme_of(steps) / -128);
-    const float scale = to_float(block.scale);
-    for (int g = 0; g < 16; ++g) {
-        const int group_scale = nearest_within(steps[g] * inverse_or_zero(scale), -128, 127);
-        block.group_scales[g] = static_cast<std::int8_t>(group_scale);
-        const float inverse = inverse_or_zero(scale * static_cast<float>(group_scale));
-        for (int i = g * 16; i < (g + 1) * 16; ++i) {
-            block.set_code(i, nearest_within(values[i] * inverse, -32, 31) + 32);
+}
+
+/// Chooses the codes for a group whose factors are set.
+template <class Block>
+void finish_group(Values values, Group group, int g, Block& block) {
+    using Code = typename Block::Code;
+    const float minimum = to_float(group.minimum_unit) * static_cast<float>(group.minimum_multiple);
+    for (int i = 0; i < group_values; ++i) {
+        const float level = (values[g * group_values + i] + minimum) * inverse_or_zero(Code::step(group, i));
+        if constexpr (Code::levels == Levels::even) {
+            group.codes[i] =
+                nearest_within(level, -Code::zero, Block::codes_in_use - 1 - Code::zero) + Code::zero;
+        } else {
+            group.codes[i] = nearest_code(level, Block::codes_in_use, signed_level<Block>);
         }
+    }
+    block.set_group(g, group);
+}
+
+template <class Block>
+    requires(!Block::Code::has_multiples)
+void encode(Values values, Block& block) {
+    const float step = step_for<Block>(values);
+    // Half as much again rounds the exponent to the nearest.
+    const auto exponent = static_cast<std::uint8_t>(std::clamp(std::ilogb(1.5F * step), -128, 126) + 128);
+    for (int g = 0; g < Block::groups; ++g) {
+        finish_group(values, {.unit = to_half(step), .exponent = exponent}, g, block);
+    }
+}
+
+template <class Block>
+    requires(Block::Code::scaling == Scaling::multiple || Block::Code::scaling == Scaling::per_half)
+void encode(Values values, Block& block) {
+    constexpr std::size_t span = Block::Code::scaling == Scaling::per_half ? 16 : group_values;
+    std::array<float, 2 * Block::groups> steps{};
+    for (std::size_t half = 0; half < steps.size(); ++half) {
+        steps[half] = step_for<Block>(values.subspan(half * 16 / span * span, span));
+    }
+    Group group{.unit = to_half(extreme_of(steps) / Block::lowest_multiple)};
+    for (int g = 0; g < Block::groups; ++g) {
+        for (int half = 0; half < 2; ++half) {
+            group.multiples[half] =
+                nearest_within(steps[2 * g + half] * inverse_or_zero(to_float(group.unit)),
+                               Block::lowest_multiple, -Block::lowest_multiple - 1);
+        }
+        finish_group(values, group, g, block);
+    }
+}
+
+template <class Block>
+    requires(Block::Code::scaling == Scaling::with_minimum)
+void encode(Values values, Block& block) {
+    std::array<float, Block::groups> steps{};
+    std::array<float, Block::groups> minima{};
+    for (int g = 0; g < Block::groups; ++g) {
+        const auto [lowest, highest] = std::ranges::minmax(values.subspan(g * group_values, group_values));
+        minima[g] = std::max(-lowest, 0.0F);
+        steps[g] = (highest + minima[g]) / (Block::codes_in_use - 1);
+    }
+    Group group{.unit = to_half(extreme_of(steps) / 63), .minimum_unit = to_half(extreme_of(minima) / 63)};
+    for (int g = 0; g < Block::groups; ++g) {
+        group.multiples.fill(nearest_within(steps[g] * inverse_or_zero(to_float(group.unit)), 0, 63));
+        group.minimum_multiple =
+            nearest_within(minima[g] * inverse_or_zero(to_float(group.minimum_unit)), 0, 63);
+        finish_group(values, group, g, block);
     }
 }
 
@@ -152,33 +208,11 @@ void for_each_block(DataType type, std::size_t values, const Each& each) {
         throw Error(ErrorKind::internal,
                     std::to_string(values) + " values are not whole blocks of " + std::string(name_of(type)));
     }
-    const auto walk = [&](auto zero) {
+    with_block_or_number(type, [&]<class Block>() {
         for (std::size_t index = 0; index < values / per_block; ++index) {
-            each(zero, index * per_block, index * sizeof(zero));
+            each(Block{}, index * per_block, index * sizeof(Block));
         }
-    };
-    switch (type) {
-    case DataType::f32:
-        return walk(float{});
-    case DataType::f16:
-        return walk(Half{});
-    case DataType::bf16:
-        return walk(BFloat16{});
-    case DataType::q4_0:
-        return walk(BlockQ4{});
-    case DataType::q8_0:
-        return walk(BlockQ8{});
-    case DataType::q4_k:
-        return walk(BlockQ4K{});
-    case DataType::q5_k:
-        return walk(BlockQ5K{});
-    case DataType::q6_k:
-        return walk(BlockQ6K{});
-    case DataType::i32:
-    case DataType::q8_1:
-        break;
-    }
-    throw Error(ErrorKind::internal, std::string(name_of(type)) + " is not a weight type");
+    });
 }
 
 template <class Block>
@@ -195,9 +229,7 @@ constexpr int values_in() {
 void dequantize_row(DataType type, const std::byte* row, std::span<float> values) {
     for_each_block(type, values.size(), [&]<class Block>(Block block, std::size_t value, std::size_t byte) {
         std::memcpy(&block, row + byte, sizeof(block));
-        for (int i = 0; i < values_in<Block>(); ++i) {
-            values[value + i] = value_of(block, i);
-        }
+        decode(block, &values[value]);
     });
 }
 

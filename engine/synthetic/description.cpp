@@ -18,24 +18,8 @@ constexpr std::uint32_t scaling_factor = 4;
 
 /// llama.cpp's `llama_ftype`, from which its programs label the model.
 std::uint32_t file_type(const WeightMix& weights) {
-    switch (weights.type) {
-    case DataType::f16:
-        return 1;
-    case DataType::q4_0:
-        return 2;
-    case DataType::q8_0:
-        return 7;
-    case DataType::q4_k:
-        return weights.medium ? 15 : 14;
-    case DataType::q5_k:
-        return weights.medium ? 17 : 16;
-    case DataType::q6_k:
-        return 18;
-    case DataType::bf16:
-        return 32;
-    default:
-        return 0;
-    }
+    // A medium mix follows the small one of its type.
+    return layout_of(weights.type).file_type + (weights.medium ? 1 : 0);
 }
 
 /// a, b, ..., z, aa, ab, ...

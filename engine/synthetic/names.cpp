@@ -151,18 +151,17 @@ constexpr auto shapes = std::to_array<Named<ModelShape>>({
     {"bonsai-27b", folded(hybrid_27b, 1024)},
 });
 
-constexpr auto mixes = std::to_array<Named<WeightMix>>({
-    {"f32", {DataType::f32}},
-    {"f16", {DataType::f16}},
-    {"bf16", {DataType::bf16}},
-    {"q8_0", {DataType::q8_0}},
-    {"q6_k", {DataType::q6_k}},
-    {"q5_k_m", {DataType::q5_k, true}},
-    {"q5_k", {DataType::q5_k}},
-    {"q4_k_m", {DataType::q4_k, true}},
-    {"q4_k", {DataType::q4_k}},
-    {"q4_0", {DataType::q4_0}},
-});
+/// Each weight type by itself, and then the mixes.
+constexpr auto mixes = [] {
+    std::array<Named<WeightMix>, weight_types.size() + 2> all{};
+    auto* next = all.data();
+    for (const DataType type : weight_types) {
+        *next++ = {name_of(type), {type}};
+    }
+    *next++ = {"q4_k_m", {DataType::q4_k, true}};
+    *next = {"q5_k_m", {DataType::q5_k, true}};
+    return all;
+}();
 
 template <class Value>
 Named<Value> look_up(std::string_view what, std::string_view typed, std::span<const Named<Value>> choices) {

@@ -34,9 +34,9 @@ public:
 
     template <class Bytes>
     void fill(Bytes& bytes) {
-        std::array<std::uint64_t, sizeof(bytes) / 8> words;
+        std::array<std::uint64_t, (sizeof(bytes) + 7) / 8> words;
         std::ranges::generate(words, [&] { return bits(); });
-        bytes = std::bit_cast<Bytes>(words);
+        std::memcpy(&bytes, words.data(), sizeof(bytes));
     }
 
 private:
@@ -63,7 +63,7 @@ void draw(Random& random, float rms, BFloat16& value) {
 /// Nibbles average -0.5, which the scale's random sign cancels.
 void draw(Random& random, float rms, BlockQ4& block) {
     block.scale = to_half(random.signed_gain() * (rms / code_rms(16)));
-    random.fill(block.nibbles);
+    random.fill(block.codes);
 }
 
 void draw(Random& random, float rms, BlockQ8& block) {
@@ -85,7 +85,7 @@ GroupScales draw_group_scales(Random& random, float rms, int levels) {
     random.fill(dice);
     for (int g = 0; g < 8; ++g) {
         const int scale = usual_scale - 16 + dice[g] % 32;
-        scales.set_group(g, scale, scale + (dice[g + 8] & 3) - (dice[g + 8] >> 6));
+        scales.set_multiples(g, scale, scale + (dice[g + 8] & 3) - (dice[g + 8] >> 6));
     }
     return scales;
 }
@@ -108,6 +108,51 @@ void draw(Random& random, float rms, BlockQ6K& block) {
     random.fill(block.group_scales);
 }
 
+/// Of levels that are drawn evenly, times multiples that are too.
+template <class Block>
+float unscaled_rms() {
+    using Code = typename Block::Code;
+    float squares = 0;
+    for (int code = 0; code < Block::codes_in_use; ++code) {
+        squares += static_cast<float>((Code::level(code) - Code::zero) * (Code::level(code) - Code::zero));
+    }
+    return std::sqrt(squares / Block::codes_in_use) *
+           (Code::has_multiples ? code_rms(-2 * Block::lowest_multiple) : 1);
+}
+
+/// Any bytes are a block, of a type with one scale, and the scale's random sign centres it.
+template <class Block>
+void draw(Random& random, float rms, Block& block) {
+    random.fill(block);
+    block.scale = to_half(random.signed_gain() * (rms / unscaled_rms<Block>()));
+}
+
+/// Two bits could also say 2, which ternary models never do.
+template <class Block>
+    requires(Block::Code::bits == 2 && sizeof(Block) * 4 > Block::values)
+void draw(Random& random, float rms, Block& block) {
+    random.fill(block);
+    for (std::uint8_t& byte : block.codes) {
+        byte &= ~((byte & 0x55U) << 1U);
+    }
+    block.scale = to_half(random.signed_gain() * rms * std::numbers::sqrt2_v<float>); // half of them are zero
+}
+
+void draw(Random& random, float rms, BlockMxfp4& block) {
+    random.fill(block);
+    // Rounding down to a power of two, from anywhere in an octave or so, takes off about this much.
+    const float unit = 1.36F * (1 + random.even() / 3) * (rms / unscaled_rms<BlockMxfp4>());
+    block.exponent = (std::bit_cast<std::uint32_t>(unit) >> 23U) + 1;
+}
+
+void draw(Random& random, float rms, BlockTq4& block) {
+    constexpr float centroid_rms = 1.47F;
+    random.fill(block);
+    for (Half& scale : block.scales) {
+        scale = to_half(std::abs(random.signed_gain()) * (rms / centroid_rms));
+    }
+}
+
 template <class Block>
 void draw_blocks(Random random, float rms, std::span<std::byte> row) {
     for (std::size_t offset = 0; offset < row.size(); offset += sizeof(Block)) {
@@ -118,28 +163,7 @@ void draw_blocks(Random random, float rms, std::span<std::byte> row) {
 }
 
 void draw_centred(DataType type, Random random, float rms, std::span<std::byte> row) {
-    switch (type) {
-    case DataType::f32:
-        return draw_blocks<float>(random, rms, row);
-    case DataType::f16:
-        return draw_blocks<Half>(random, rms, row);
-    case DataType::bf16:
-        return draw_blocks<BFloat16>(random, rms, row);
-    case DataType::q4_0:
-        return draw_blocks<BlockQ4>(random, rms, row);
-    case DataType::q8_0:
-        return draw_blocks<BlockQ8>(random, rms, row);
-    case DataType::q4_k:
-        return draw_blocks<BlockQ4K>(random, rms, row);
-    case DataType::q5_k:
-        return draw_blocks<BlockQ5K>(random, rms, row);
-    case DataType::q6_k:
-        return draw_blocks<BlockQ6K>(random, rms, row);
-    case DataType::i32:
-    case DataType::q8_1:
-        break;
-    }
-    throw Error(ErrorKind::internal, std::string(name_of(type)) + " is not a weight type");
+    with_block_or_number(type, [&]<class Block>() { draw_blocks<Block>(random, rms, row); });
 }
 
 /// Llama 3 slows by 8 the pairs that turn less than once in 8192 positions, spares those that turn four

@@ -32,7 +32,10 @@ public:
 
     [[nodiscard]] std::size_t workspace_bytes(const Graph& graph, const Op& op) const override {
         const auto of = [&](const auto& alternative) -> std::size_t {
-            if constexpr (requires { cuda::workspace_bytes(graph, alternative); }) {
+            if constexpr (std::is_same_v<decltype(alternative), const MatMul&>) {
+                return cuda::workspace_bytes(graph, alternative,
+                                             machine_.queues()[graph[alternative.input].device].card);
+            } else if constexpr (requires { cuda::workspace_bytes(graph, alternative); }) {
                 return cuda::workspace_bytes(graph, alternative);
             } else {
                 return 0;

@@ -1,6 +1,7 @@
 #include "engine/backends/cuda/limits.hpp"
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/backends/cuda/kernels/repack.hpp"
 #include "engine/graph/access.hpp"
 #include "engine/graph/products.hpp"
 
@@ -131,6 +132,12 @@ Objection objection_to(const Graph& graph, const MatMul& op) {
     if (std::holds_alternative<GatedProduct>(op.products) && operand == DataType::f16 &&
         graph[products.front().weights].type != graph[products.back().weights].type) {
         return "on the tensor cores, gate and up must be of one type";
+    }
+    if (std::ranges::any_of(products, [&](const Product& product) {
+            return is_low_bit(graph[product.weights].type) !=
+                   is_low_bit(graph[products.front().weights].type);
+        })) {
+        return "weights of one or two bits share no kernel with wider ones";
     }
     const bool has_prologue = op.norm || graph[op.input].type != operand;
     if (has_prologue && tokens > max_mat_vec_columns) {

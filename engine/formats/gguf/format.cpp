@@ -1,17 +1,16 @@
 #include "engine/formats/gguf/format.hpp"
 
-#include "engine/formats/quantize.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 namespace fuselab::engine {
 namespace {
 
-/// By number; the gaps are types that ggml has withdrawn.
+/// Upstream's, by number, to name one that the engine lacks. The gaps are types that ggml has withdrawn.
 constexpr auto type_names = std::to_array<std::string_view>(
     {"F32",   "F16",    "Q4_0",  "Q4_1", "",     "",        "Q5_0",   "Q5_1",    "Q8_0",  "Q8_1",   "Q2_K",
      "Q3_K",  "Q4_K",   "Q5_K",  "Q6_K", "Q8_K", "IQ2_XXS", "IQ2_XS", "IQ3_XXS", "IQ1_S", "IQ4_NL", "IQ3_S",
@@ -21,23 +20,16 @@ constexpr auto type_names = std::to_array<std::string_view>(
 std::string readable_types() {
     std::string names;
     for (const DataType type : weight_types) {
-        names += fmt::format("{}{}", names.empty() ? "" : ", ", type_names[gguf_type_number(type)]);
+        names += fmt::format("{}{}", names.empty() ? "" : ", ", upper_case(name_of(type)));
     }
     return names;
 }
 
 } // namespace
 
-std::uint32_t gguf_type_number(DataType type) {
-    const auto* found = std::ranges::find_if(type_names, [&](std::string_view name) {
-        return std::ranges::equal(name, name_of(type), [](char a, char b) { return std::tolower(a) == b; });
-    });
-    return static_cast<std::uint32_t>(found - type_names.begin());
-}
-
 DataType weight_type_numbered(std::uint32_t number, std::string_view tensor) {
     for (const DataType type : weight_types) {
-        if (gguf_type_number(type) == number) {
+        if (layout_of(type).gguf_number == number) {
             return type;
         }
     }

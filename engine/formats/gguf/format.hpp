@@ -31,9 +31,6 @@ struct TensorInfo {
     }
 };
 
-/// The number by which GGUF knows a weight type.
-std::uint32_t gguf_type_number(DataType type);
-
 /// Throws bad_input, naming the type and the tensor, if the engine lacks it.
 DataType weight_type_numbered(std::uint32_t number, std::string_view tensor);
 

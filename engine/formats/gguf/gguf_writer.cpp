@@ -44,7 +44,7 @@ void put_tensor(std::string& header, const TensorInfo& tensor, std::uint64_t off
     for (const std::int64_t size : std::span(sizes).first(dimensions)) {
         put(header, size);
     }
-    put(header, gguf_type_number(tensor.type));
+    put(header, layout_of(tensor.type).gguf_number);
     put(header, offset);
 }
 

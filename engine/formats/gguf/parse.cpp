@@ -172,9 +172,13 @@ std::uint64_t checked_extent(std::vector<Entry> entries) {
     std::ranges::sort(entries, {}, &Entry::offset);
     for (std::size_t i = 1; i < entries.size(); ++i) {
         if (entries[i - 1].end() > entries[i].offset) {
-            throw malformed(fmt::format("tensor {} runs into tensor {}",
-                                        quoted_name(entries[i - 1].info.name),
-                                        quoted_name(entries[i].info.name)));
+            const bool may_be_old = entries[i - 1].info.type == DataType::q2_0;
+            throw malformed(
+                fmt::format("tensor {} runs into tensor {}", quoted_name(entries[i - 1].info.name),
+                            quoted_name(entries[i].info.name)),
+                may_be_old
+                    ? "early Bonsai files have PQ2_0's blocks under Q2_0's number: download the model again"
+                    : "");
         }
     }
     return entries.empty() ? 0 : entries.back().end();

@@ -30,8 +30,10 @@ std::vector<std::byte> StandIn::widen(const TensorInfo& tensor, const std::byte*
         const auto scale = take<Half>(stored);
         const float min = has_min ? to_float(take<Half>(stored)) : 0;
         const std::uint32_t fifth_bits = has_fifth_bits ? take<std::uint32_t>(stored) : 0;
-        const BlockQ4 low{.nibbles = take<decltype(BlockQ4::nibbles)>(stored)};
-        const auto code = [&](int i) { return low.code(i) | static_cast<int>((fifth_bits >> i) & 1U) << 4; };
+        const BlockQ4 low{.codes = take<decltype(BlockQ4::codes)>(stored)};
+        const auto code = [&](int i) {
+            return low.codes.get(i) | static_cast<int>((fifth_bits >> i) & 1U) << 4;
+        };
         if (has_min) {
             std::array<Half, block_values> halves{};
             for (int i = 0; i < block_values; ++i) {

@@ -115,7 +115,8 @@ INSTANTIATE_TEST_SUITE_P(Agreement, EachArchitecture, ::testing::ValuesIn(varian
                          [](const auto& each) { return each.param.name; });
 
 TEST_F(SyntheticAgreement, TheBlocksThatTheGeneratorDraws) {
-    for (const char* type : {"q4_0", "q8_0", "q4_k_m", "q5_k_m"}) {
+    for (const char* type : {"q4_0", "q8_0", "q4_k_m", "q5_k_m", "q3_k", "iq4_nl", "iq4_xs", "mxfp4", "q1_0",
+                             "tq1_0", "tq2_0"}) {
         SCOPED_TRACE(type);
         expect_agreement(
             written({variants[0].shape, parse_synthetic_name(std::string("synth:tiny:") + type).weights},
@@ -145,7 +146,8 @@ TEST_F(SyntheticAgreement, AModelThatLlamaCppSplitIntoParts) {
 
 TEST_F(SyntheticAgreement, EveryWeightTypeDecodesToTheSameValues) {
     const std::filesystem::path source = written({variants[0].shape, {DataType::f32}});
-    for (const char* type : {"F16", "BF16", "Q8_0", "Q4_0", "Q4_K_S", "Q5_K_M"}) {
+    for (const char* type : {"F16", "BF16", "Q8_0", "Q4_0", "Q4_K_S", "Q5_K_M", "Q3_K_S", "IQ4_NL", "IQ4_XS",
+                             "Q1_0", "TQ1_0", "TQ2_0"}) {
         const std::filesystem::path path = requantized(source, type);
         const GgufFile file(path);
         const GgufFile widened(requantized(path, "F32"));

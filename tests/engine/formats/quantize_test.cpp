@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <random>
 
 namespace fuselab::engine {
@@ -63,6 +64,12 @@ TEST(Quantize, TheErrorIsWhatTheBitsAllow) {
     EXPECT_LT(relative_error(DataType::q5_k), bound(5));
     EXPECT_LT(relative_error(DataType::q6_k), bound(6));
     EXPECT_LT(relative_error(DataType::q8_0), bound(8));
+    EXPECT_LT(relative_error(DataType::q3_k), bound(3));
+    EXPECT_LT(relative_error(DataType::iq4_nl), bound(4));
+    EXPECT_LT(relative_error(DataType::iq4_xs), bound(4));
+    EXPECT_LT(relative_error(DataType::tq4_1s), bound(4));
+    EXPECT_LT(relative_error(DataType::mxfp4), bound(3)); // its steps are uneven, and its unit a power of two
+    EXPECT_NEAR(relative_error(DataType::q1_0), std::sqrt(1 - 2 / std::numbers::pi), 0.02);
 }
 
 TEST(Quantize, ZerosStayZeros) {

@@ -33,7 +33,13 @@ Bytes Random::matrix(const Tensor& weights) {
     constexpr std::int64_t piece_values = 256;
     const std::int64_t pieces = std::min<std::int64_t>(weights.values() / piece_values + 1, 127);
     const float size = 1.6F / std::sqrt(static_cast<float>(weights.width));
-    const Bytes pool = quantized(weights.type, values(pieces * piece_values, size));
+    Bytes pool = quantized(weights.type, values(pieces * piece_values, size));
+    if (weights.type == DataType::q2_0 || weights.type == DataType::pq2_0) {
+        // These have a fourth code, which the quantizer never writes. Blocks open with their scale.
+        for (std::size_t block = 0; block < pool.size(); block += layout_of(weights.type).block_bytes) {
+            pool[block + 2 + below(16)] = static_cast<std::byte>(below(256));
+        }
+    }
     if (pool.size() >= weights.bytes()) {
         return {pool.begin(), pool.begin() + static_cast<std::ptrdiff_t>(weights.bytes())};
     }

@@ -1,6 +1,7 @@
 // Every form of MatMul, for every weight type and number of tokens, against the reference.
 #include "engine/formats/quantize.hpp"
 #include "tests/engine/harness/backend_test.hpp"
+#include "tests/engine/harness/loaded.hpp"
 
 #include <algorithm>
 #include <array>
@@ -36,7 +37,7 @@ struct Form {
 
 /// Not a power of two, and for the small blocks not a multiple of 256 either.
 std::int64_t odd_width(DataType type) {
-    return layout_of(type).block_values == 256 ? 768 : 576;
+    return 512 + std::max<std::int64_t>(layout_of(type).block_values, 64);
 }
 
 class MatMulOp : public BackendTest {
@@ -190,6 +191,52 @@ TEST_P(MatMulOp, GroupOfMixedTypes) {
             check({512, tokens, {{q4_k, 96}, {q4_k, 32}, {q6_k, 32}}, false, prologue});
             check({512, tokens, {{q4_0, 33}, {q8_0, 16}, {q5_k, 31}}, false, prologue});
             check({512, tokens, {{q4_k, 40}, {q6_k, 40}}, true, prologue});
+            check({768, tokens, {{q2_0, 40}, {q1_0, 17}, {tq1_0, 33}}, false, prologue});
+            check({768, tokens, {{iq4_xs, 24}, {q3_k, 24}, {mxfp4, 40}}, false, prologue});
+        }
+    }
+}
+
+// Few rows leave most of a GPU idle, unless its blocks share out the width too.
+TEST_P(MatMulOp, PromptsOfEverySizeOnFewRows) {
+    using enum DataType;
+    for (const std::int64_t tokens : {9, 40, 100, 130}) {
+        check({4160, tokens, {{q4_0, 150, Addend::in_place}}});
+        check({4096, tokens, {{q2_0, 70}, {q2_0, 70}}, true});
+        check({2048, tokens, {{f16, 130, Addend::bias}, {q4_k, 20}}});
+    }
+    check({2048, 9, {{q4_0, 17'100, Addend::in_place}}}); // a little more than one round of tasks
+}
+
+// Then each block of a GPU has many strips, in several batches.
+TEST_P(MatMulOp, FewTokensOnManyRows) {
+    using enum DataType;
+    check({1280, 5, {{q2_0, 8000}, {q2_0, 8000}}, true, Prologue::weighted_norm});
+    check({768, 3, {{q4_k, 9000, Addend::bias}, {q8_0, 3000}}, false, Prologue::f32});
+    check({128, 2, {{q4_0, 40'000}}});
+}
+
+TEST_P(MatMulOp, ATokensBitsDoNotDependOnItsCompany) {
+    if (!GetParam().runs_every_op) {
+        GTEST_SKIP() << "this back end has no product that normalises";
+    }
+    for (const DataType type : weight_types) {
+        const auto first_token_among = [&](std::int64_t tokens) {
+            Rig rig(backend());
+            const TensorId weights = rig.matrix(type, 6656, 20);
+            const Norm norm{usual_epsilon, rig.constant(6656)};
+            const TensorId output = rig.result("product", 20, tokens);
+            rig.append(MatMul{.input = rig.floats(6656, tokens),
+                              .norm = norm,
+                              .products = std::vector{Product{weights, {}, output}}});
+            rig.output(output);
+            const Sample sample = rig.sample();
+            Values values = Loaded(backend(), sample.graph, sample.data).run(sample.data).at(output);
+            values.resize(20);
+            return values;
+        };
+        for (const std::int64_t tokens : {2, 4, 7}) {
+            EXPECT_EQ(first_token_among(tokens), first_token_among(1)) << name_of(type) << ", " << tokens;
         }
     }
 }
@@ -239,6 +286,7 @@ TEST_P(MatMulOp, ManyExperts) {
     for (const std::int64_t tokens : {1, 4, 33, 200}) {
         check({256, tokens, {{DataType::q4_k, 40}}, false, Prologue::converted, Experts{128, 8}});
     }
+    check({256, 300, {{DataType::q2_0, 20}, {DataType::q2_0, 20}}, true, Prologue::converted, Experts{3, 2}});
 }
 
 TEST_P(MatMulOp, ExpertsGated) {

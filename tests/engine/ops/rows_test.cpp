@@ -21,7 +21,7 @@ constexpr std::array unary_steps = {
 
 TEST_P(RowOp, Embed) {
     for (const DataType type : weight_types) {
-        for (const std::int64_t width : {layout_of(type).block_values == 256 ? 768 : 576, 4096}) {
+        for (const std::int64_t width : {512 + std::max(layout_of(type).block_values, 64L), 4096L}) {
             Rig rig(backend());
             const TensorId table = rig.matrix(type, width, 37);
             rig.output(rig.embed(table, rig.integers(1, {36})));

@@ -88,8 +88,8 @@ private:
     static BlockQ8 as_bytes(const BlockQ4& block) {
         BlockQ8 wide{.scale = block.scale};
         for (int i = 0; i < 16; ++i) {
-            wide.codes[i] = static_cast<std::int8_t>((block.nibbles[i] & 15) - 8);
-            wide.codes[i + 16] = static_cast<std::int8_t>((block.nibbles[i] >> 4) - 8);
+            wide.codes[i] = static_cast<std::int8_t>((block.codes[i] & 15) - 8);
+            wide.codes[i + 16] = static_cast<std::int8_t>((block.codes[i] >> 4) - 8);
         }
         return wide;
     }

@@ -50,6 +50,10 @@ struct Avx2 {
     static Ints add_shorts(Ints a, Ints b) { return ints(_mm256_add_epi16(raw(a), raw(b))); }
     static Ints weigh_pairs(Ints a, Ints b) { return ints(_mm256_madd_epi16(raw(a), raw(b))); }
 
+    static Ints look_up(const std::array<std::uint8_t, 16>& table, Ints indices) {
+        return ints(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load_128(table.data())), raw(indices)));
+    }
+
     static Ints settled(Ints x) {
         asm volatile("" : "+x"(x));
         return x;

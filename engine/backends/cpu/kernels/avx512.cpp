@@ -51,6 +51,11 @@ struct Avx512 {
 
     static Ints weigh_pairs(Ints a, Ints b) { return ints(_mm512_madd_epi16(raw(a), raw(b))); }
 
+    static Ints look_up(const std::array<std::uint8_t, 16>& table, Ints indices) {
+        const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table.data()));
+        return ints(_mm512_shuffle_epi8(_mm512_broadcast_i32x4(entries), raw(indices)));
+    }
+
     static Ints settled(Ints x) {
         asm volatile("" : "+v"(x));
         return x;

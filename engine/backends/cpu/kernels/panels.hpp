@@ -1,57 +1,39 @@
 // Quantized weights, rearranged so that each lane of a vector holds another row. A product then needs no
 // shuffles and no sums across lanes: it multiplies four codes of every row by the same four activations.
-// Each struct is one GGUF block from each of `Lanes` rows.
 #pragma once
 
-#include "engine/formats/blocks.hpp"
+#include "engine/formats/coding.hpp"
 
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 namespace fuselab::engine::cpu {
 
-/// A group of 32 codes is eight quads: four codes, a byte each, in a word.
-using Quads = std::array<std::uint32_t, 8>;
-
 inline constexpr std::uint32_t each_byte = 0x01010101U;
 
-/// Bits `shift` to `shift + bits` of each of 32 bytes.
-inline Quads bit_fields(const void* bytes, int shift, int bits) {
-    Quads quads;
-    std::memcpy(quads.data(), bytes, sizeof(quads));
-    for (std::uint32_t& quad : quads) {
-        quad = (quad >> shift) & (((1U << bits) - 1) * each_byte);
-    }
-    return quads;
-}
+/// A member that only some codings have. `Tag` keeps two absent ones from needing an address each.
+template <int Tag>
+struct Absent {};
+template <bool Present, class Member, int Tag = 0>
+using Optional = std::conditional_t<Present, Member, Absent<Tag>>;
 
-inline Quads joined(Quads nibbles, const Quads& high_bits) {
-    for (int q = 0; q < 8; ++q) {
-        nibbles[q] |= high_bits[q] << 4U;
-    }
-    return nibbles;
-}
-
-/// A group for each lane. Below eight bits, word q % 4 has quad q's low four bits, in its high nibbles from
-/// quad 4 on. Word 4 has the fifth bits, at bit q; or word 4 + q / 4 has the top two, at bit 2 * (q % 4).
+/// `Bits` bits of each code of one group, for each lane. A group is eight quads: four codes, a byte each.
 template <int Bits, int Lanes>
-struct Codes {
+struct Plane {
     std::array<std::array<std::uint32_t, Lanes>, Bits> words;
 
-    void set(int lane, const Quads& quads) {
+    static constexpr int word_of(int quad) { return quad * Bits / 8; }
+    static constexpr int shift_of(int quad) { return quad * Bits % 8; }
+
+    /// Takes each code's bits from `place` on.
+    void set(int lane, const Group& group, int place) {
+        std::array<std::uint32_t, 8> quads;
+        std::memcpy(quads.data(), group.codes.data(), sizeof(quads));
         std::array<std::uint32_t, Bits> packed{};
         for (int q = 0; q < 8; ++q) {
-            if constexpr (Bits == 8) {
-                packed[q] = quads[q];
-            } else {
-                packed[q % 4] |= (quads[q] & (15 * each_byte)) << (q / 4 * 4);
-            }
-            if constexpr (Bits == 5) {
-                packed[4] |= ((quads[q] >> 4U) & each_byte) << q;
-            } else if constexpr (Bits == 6) {
-                packed[4 + q / 4] |= ((quads[q] >> 4U) & (3 * each_byte)) << (q % 4 * 2);
-            }
+            packed[word_of(q)] |= ((quads[q] >> place) & (((1U << Bits) - 1) * each_byte)) << shift_of(q);
         }
         for (int w = 0; w < Bits; ++w) {
             words[w][lane] = packed[w];
@@ -59,78 +41,47 @@ struct Codes {
     }
 };
 
-/// Q4_0 and Q8_0. Eight-bit codes are signed, and all others unsigned.
-template <class GgufBlock, int Lanes>
-struct PlainBlocks {
-    using Source = GgufBlock;
-    static constexpr int bits = sizeof(Source) == sizeof(BlockQ4) ? 4 : 8;
-    static constexpr int zero_code = bits == 4 ? 8 : 0;
-    static constexpr int groups = 1;
-    static constexpr int scales_per_group = 1;
+/// From each of `Lanes` rows, the groups that share a unit.
+template <class Code, int Lanes>
+struct PanelBlocks {
+    static constexpr int groups = Code::unit_groups;
+    static constexpr int scales_per_group = Code::scaling == Scaling::per_half ? 2 : 1;
 
-    std::array<Half, Lanes> scale;
-    std::array<Codes<bits, Lanes>, groups> codes;
+    using Multiples = std::array<std::array<std::int8_t, Lanes>, std::size_t{groups} * scales_per_group>;
 
-    void set(int lane, const Source& block) {
-        scale[lane] = block.scale;
-        for (int w = 0; w < bits; ++w) {
-            const auto* first = reinterpret_cast<const std::byte*>(&block) + sizeof(Half);
-            std::memcpy(&codes[0].words[w][lane], first + 4L * w, 4);
+    struct Minima {
+        std::array<Half, Lanes> units;
+        Multiples multiples;
+    };
+
+    struct Codes {
+        Plane<Code::low_bits, Lanes> low;
+        [[no_unique_address]] Optional<Code::high_bits != 0, Plane<Code::high_bits, Lanes>> high;
+    };
+
+    std::array<std::conditional_t<Code::scaling == Scaling::exponent, std::int8_t, Half>, Lanes> units;
+    [[no_unique_address]] Optional<Code::has_multiples, Multiples, 1> multiples;
+    [[no_unique_address]] Optional<Code::scaling == Scaling::with_minimum, Minima, 2> minima;
+    std::array<Codes, groups> codes;
+
+    void set(int lane, int g, const Group& group) {
+        if constexpr (Code::scaling == Scaling::exponent) {
+            units[lane] = static_cast<std::int8_t>(group.exponent);
+        } else {
+            units[lane] = group.unit;
         }
-    }
-};
-
-/// Q4_K and Q5_K.
-template <class GgufBlock, int Lanes>
-struct OffsetBlocks {
-    using Source = GgufBlock;
-    static constexpr int bits = Source::largest_code == 15 ? 4 : 5;
-    static constexpr int zero_code = 0;
-    static constexpr int groups = 8;
-    static constexpr int scales_per_group = 1;
-
-    std::array<Half, Lanes> scale;
-    std::array<Half, Lanes> min_scale;
-    std::array<std::array<std::int8_t, Lanes>, groups> group_scales;
-    std::array<std::array<std::int8_t, Lanes>, groups> group_mins;
-    std::array<Codes<bits, Lanes>, groups> codes;
-
-    void set(int lane, const Source& block) {
-        scale[lane] = block.scales.scale;
-        min_scale[lane] = block.scales.min_scale;
-        for (int g = 0; g < groups; ++g) {
-            group_scales[g][lane] = block.scales.group_scale(g);
-            group_mins[g][lane] = block.scales.group_min(g);
-            Quads quads = bit_fields(&block.nibbles.bytes[g / 2 * 32L], g % 2 * 4, 4);
-            if constexpr (bits == 5) {
-                quads = joined(quads, bit_fields(block.fifth_bits.data(), g, 1));
+        if constexpr (Code::has_multiples) {
+            for (int part = 0; part < scales_per_group; ++part) {
+                multiples[g * scales_per_group + part][lane] = group.multiples[part];
             }
-            codes[g].set(lane, quads);
         }
-    }
-};
-
-/// Q6_K.
-template <int Lanes>
-struct SixBitBlocks {
-    using Source = BlockQ6K;
-    static constexpr int bits = 6;
-    static constexpr int zero_code = 32;
-    static constexpr int groups = 8;
-    static constexpr int scales_per_group = 2;
-
-    std::array<Half, Lanes> scale;
-    std::array<std::array<std::int8_t, Lanes>, 16> group_scales;
-    std::array<Codes<bits, Lanes>, groups> codes;
-
-    void set(int lane, const Source& block) {
-        scale[lane] = block.scale;
-        for (int s = 0; s < 16; ++s) {
-            group_scales[s][lane] = block.group_scales[s];
+        if constexpr (Code::scaling == Scaling::with_minimum) {
+            minima.units[lane] = group.minimum_unit;
+            minima.multiples[g][lane] = static_cast<std::int8_t>(group.minimum_multiple);
         }
-        for (int g = 0; g < groups; ++g) {
-            const Quads low = bit_fields(&block.nibbles[g / 4 * 64 + g % 2 * 32], g / 2 % 2 * 4, 4);
-            codes[g].set(lane, joined(low, bit_fields(&block.high_pairs[g / 4 * 32L], g % 4 * 2, 2)));
+        codes[g].low.set(lane, group, 0);
+        if constexpr (Code::high_bits != 0) {
+            codes[g].high.set(lane, group, Code::low_bits);
         }
     }
 };

@@ -60,6 +60,15 @@ struct Portable {
         return (a << 16 >> 16) * (b << 16 >> 16) + (a >> 16) * (b >> 16);
     }
 
+    /// The entry for each byte of `indices`.
+    static Ints look_up(const std::array<std::uint8_t, 16>& table, Ints indices) {
+        auto bytes = std::bit_cast<std::array<std::uint8_t, sizeof(Ints)>>(indices);
+        for (std::uint8_t& byte : bytes) {
+            byte = table[byte];
+        }
+        return std::bit_cast<Ints>(bytes);
+    }
+
     /// The same value, at a point that the compiler may not reorder a sum across. Left free, it forms all of
     /// a tile's products before their sums, and runs out of registers.
     static Ints settled(Ints x) { return x; }

@@ -1,5 +1,5 @@
 // Products of quantized weights and q8_1 activations. A lane is a row (see panels.hpp). A panel is one stream
-// of memory: for each block along the rows, `panel_vectors` structs of Blocks. Dot products are exact
+// of memory: for each block along the rows, `panel_vectors` PanelBlocks. Dot products are exact
 // integers within a group, and are scaled and summed in f32 from group to group.
 #pragma once
 
@@ -7,38 +7,41 @@
 
 namespace fuselab::engine::cpu {
 
-template <class Simd, class Blocks>
+template <class Simd, class Code>
 class QuantizedProduct {
 public:
-    static std::size_t panel_bytes(std::int64_t width) { return width / Source::values * sizeof(Step); }
+    static std::size_t panel_bytes(std::int64_t width) { return width / step_values * sizeof(Step); }
 
+    template <class Block>
     static void pack(const std::byte* rows, std::size_t stride, std::int64_t count, std::int64_t width,
                      std::byte* panel) {
-        for (std::int64_t b = 0; b < width / Source::values; ++b) {
-            Step step{};
+        for (std::int64_t b = 0; b < width / Block::values; ++b) {
+            std::array<Step, Block::values / step_values> steps{};
             for (std::int64_t r = 0; r < count; ++r) {
-                Source block;
+                Block block;
                 std::memcpy(&block, rows + r * stride + b * sizeof(block), sizeof(block));
-                step[r / lanes].set(r % lanes, block);
+                for (int g = 0; g < Block::groups; ++g) {
+                    steps[g / groups][r / lanes].set(r % lanes, g % groups, block.group(g));
+                }
             }
-            std::memcpy(panel + b * sizeof(step), &step, sizeof(step));
+            std::memcpy(panel + b * sizeof(steps), &steps, sizeof(steps));
         }
     }
 
     static void read_row(const std::byte* panel, std::int64_t row, std::span<float> values) {
         const int lane = row % lanes;
-        for (std::size_t first = 0; first < values.size(); first += 32) {
-            const Blocks& blocks = reinterpret_cast<const Step*>(panel)[first / Source::values][row / lanes];
-            const int g = first / 32 % Blocks::groups;
+        for (std::size_t first = 0; first < values.size(); first += group_values) {
+            const Blocks& blocks = reinterpret_cast<const Step*>(panel)[first / step_values][row / lanes];
+            const int g = first / group_values % groups;
             const float min = mins(blocks, g)[lane];
             FUSELAB_UNROLL
             for (int q = 0; q < 8; ++q) {
                 const float scale = scales(blocks, g, q / quads_per_scale)[lane];
-                const auto codes =
-                    std::bit_cast<std::array<std::int8_t, 4>>(std::int32_t{quad(blocks, g, q)[lane]});
+                using Byte = std::conditional_t<is_signed, std::int8_t, std::uint8_t>;
+                const auto levels =
+                    std::bit_cast<std::array<Byte, 4>>(std::int32_t{quad(blocks, g, q)[lane]});
                 for (int i = 0; i < 4; ++i) {
-                    values[first + 4L * q + i] =
-                        scale * static_cast<float>(codes[i] - Blocks::zero_code) - min;
+                    values[first + 4L * q + i] = scale * static_cast<float>(levels[i] - zero) - min;
                 }
             }
         }
@@ -69,7 +72,7 @@ private:
     using V = Vectors<Simd>;
     using Floats = typename Simd::Floats;
     using Ints = typename Simd::Ints;
-    using Source = typename Blocks::Source;
+    using Blocks = PanelBlocks<Code, Simd::lanes>;
     using Step = std::array<Blocks, panel_vectors>;
     template <int Columns>
     using Inputs = std::array<const ActivationBlock*, Columns>;
@@ -81,49 +84,64 @@ private:
     /// A narrow tile waits for memory, which serves one core faster when it reads in several places at once.
     template <int Columns>
     static constexpr int streams = Columns < Simd::tile_columns ? memory_streams : 1;
-    static constexpr int bits = Blocks::bits;
+    static constexpr int groups = Code::unit_groups; // in a step
+    static constexpr int step_values = groups * group_values;
     static constexpr int quads_per_scale = 8 / Blocks::scales_per_group;
-    static constexpr bool has_mins = Blocks::groups > 1 && Blocks::zero_code == 0;
+    static constexpr bool has_mins = Code::scaling == Scaling::with_minimum;
     /// Sixteen products of a nibble and a byte fit a short, so a group is widened only once.
-    static constexpr bool sums_in_shorts = !Simd::sums_quads && bits == 4;
-    /// The quad instruction wants unsigned weights.
-    static constexpr bool flips_sign = Simd::sums_quads && bits == 8;
-    static constexpr int zero_code = flips_sign ? 128 : Blocks::zero_code;
+    static constexpr bool sums_in_shorts = !Simd::sums_quads && Code::highest_level() < 16;
+    /// Two products of larger levels would not fit a short unless the zero is taken out first.
+    static constexpr bool is_signed = !Simd::sums_quads && Code::highest_level() > 127;
+    static constexpr int zero = is_signed ? 0 : Code::zero;
+    static constexpr auto level_table = [] {
+        std::array<std::uint8_t, 16> table{};
+        for (int code = 0; code < 16; ++code) {
+            table[code] = Code::level(code) - (Code::zero - zero);
+        }
+        return table;
+    }();
     /// Over all streams, this covers the latency of memory at one core's bandwidth.
     static constexpr std::size_t prefetch_bytes = 1024;
 
-    static Ints field(const std::array<std::uint32_t, lanes>& words, int shift, std::uint32_t mask) {
-        const Ints all = V::load_words(words.data());
-        return (shift >= 0 ? all >> shift : all << -shift) & static_cast<std::int32_t>(mask * each_byte);
+    /// The bits that a plane has of quad q, moved to bit `place` of each byte.
+    template <int Bits>
+    [[gnu::always_inline]] static Ints field(const Plane<Bits, lanes>& plane, int q, int place) {
+        const Ints all = V::load_words(plane.words[plane.word_of(q)].data());
+        const int shift = plane.shift_of(q) - place;
+        const auto mask = static_cast<std::int32_t>((((1U << Bits) - 1) << place) * each_byte);
+        return (shift >= 0 ? all >> shift : all << -shift) & mask;
     }
 
+    /// Four levels for each lane.
     [[gnu::always_inline]] static Ints quad(const Blocks& blocks, int g, int q) {
-        const auto& words = blocks.codes[g].words;
-        if constexpr (bits == 8) {
-            return V::load_words(words[q].data());
+        const auto& codes = blocks.codes[g];
+        Ints levels = field(codes.low, q, Code::levels == Levels::signs ? 1 : 0);
+        if constexpr (Code::high_bits > 0) {
+            levels |= field(codes.high, q, Code::low_bits);
+        }
+        if constexpr (Code::has_table) {
+            return Simd::look_up(level_table, levels);
         } else {
-            Ints codes = field(words[q % 4], q / 4 * 4, 0x0F);
-            if constexpr (bits == 5) {
-                codes |= field(words[4], q - 4, 0x10);
-            } else if constexpr (bits == 6) {
-                codes |= field(words[4 + q / 4], q % 4 * 2 - 4, 0x30);
-            }
-            return codes;
+            return levels ^ static_cast<std::int32_t>((Code::zero - zero) * each_byte);
         }
     }
 
     static Floats scales(const Blocks& blocks, int g, int part) {
-        if constexpr (Blocks::groups > 1) {
-            return V::load(blocks.scale.data()) *
-                   V::load(blocks.group_scales[g * Blocks::scales_per_group + part].data());
+        if constexpr (Code::scaling == Scaling::exponent) {
+            const Ints exponents = Simd::load_bytes(blocks.units.data()) & 0xFF;
+            // The float with that exponent is twice the unit, unless it is zero.
+            return reinterpret_cast<Floats>(exponents == 0 ? 1 << 22 : exponents << 23) * 0.5F;
+        } else if constexpr (Code::has_multiples) {
+            return V::load(blocks.units.data()) *
+                   V::load(blocks.multiples[g * Blocks::scales_per_group + part].data());
         } else {
-            return V::load(blocks.scale.data());
+            return V::load(blocks.units.data());
         }
     }
 
     static Floats mins(const Blocks& blocks, int g) {
         if constexpr (has_mins) {
-            return V::load(blocks.min_scale.data()) * V::load(blocks.group_mins[g].data());
+            return V::load(blocks.minima.units.data()) * V::load(blocks.minima.multiples[g].data());
         } else {
             return Floats{};
         }
@@ -141,11 +159,10 @@ private:
 
     static Ints add_products(Ints dots, Ints weights, Ints inputs) {
         if constexpr (Simd::sums_quads) {
-            constexpr auto flip = static_cast<std::int32_t>(flips_sign ? 0x80 * each_byte : 0);
-            return Simd::add_quad_products(dots, weights ^ flip, inputs);
+            return Simd::add_quad_products(dots, weights, inputs);
         } else if constexpr (sums_in_shorts) {
             return Simd::add_shorts(dots, Simd::pair_products(weights, inputs));
-        } else if constexpr (bits == 8) {
+        } else if constexpr (is_signed) {
             return dots + widened(Simd::signed_pair_products(weights, inputs));
         } else {
             return dots + widened(Simd::pair_products(weights, inputs));
@@ -160,13 +177,12 @@ private:
         Grid<Ints, Columns> dots;
         FUSELAB_UNROLL
         for (int c = 0; c < Columns; ++c) {
-            const Ints start = sums_in_shorts ? Ints{} : code_sum(columns[c][at], part, -zero_code);
+            const Ints start = sums_in_shorts ? Ints{} : code_sum(columns[c][at], part, -zero);
             dots[c] = {start, start};
         }
         FUSELAB_UNROLL
         for (int i = 0; i < quads_per_scale; ++i) {
-            // Quads that share a word follow each other.
-            const int q = quads_per_scale == 8 ? i / 2 + i % 2 * 4 : part * quads_per_scale + i;
+            const int q = part * quads_per_scale + i;
             const std::array weights = {quad(step[0], g, q), quad(step[1], g, q)};
             FUSELAB_UNROLL
             for (int c = 0; c < Columns; ++c) {
@@ -185,7 +201,7 @@ private:
             FUSELAB_UNROLL
             for (int v = 0; v < panel_vectors; ++v) {
                 const Ints dot =
-                    sums_in_shorts ? widened(dots[c][v]) + code_sum(input, part, -zero_code) : dots[c][v];
+                    sums_in_shorts ? widened(dots[c][v]) + code_sum(input, part, -zero) : dots[c][v];
                 Floats weighted = V::to_floats(dot) * weight_scales[v];
                 if constexpr (has_mins) {
                     weighted =
@@ -197,7 +213,7 @@ private:
     }
 
     static void prefetch(const Step& step, int g) {
-        constexpr std::size_t group_bytes = sizeof(Step) / Blocks::groups;
+        constexpr std::size_t group_bytes = sizeof(Step) / groups;
         const auto* ahead = reinterpret_cast<const std::byte*>(&step) + g * group_bytes + prefetch_bytes;
         FUSELAB_UNROLL
         for (std::size_t line = 0; line < group_bytes; line += 64) {
@@ -214,15 +230,15 @@ private:
 
     template <int Columns>
     [[gnu::noinline]] static void multiply_panels(const Tile& tile, Inputs<Columns> columns, Panels panels) {
-        const std::int64_t steps = tile.width / Source::values;
+        const std::int64_t steps = tile.width / step_values;
         const Step* first = reinterpret_cast<const Step*>(tile.weights) + panels.first * steps;
         const std::int64_t count = streams<Columns> == 1 ? 1 : panels.count;
         std::array<Grid<Floats, Columns>, streams<Columns>> sums{};
-        for (std::uint64_t at = 0; at < static_cast<std::uint64_t>(steps) * Blocks::groups; ++at) {
-            const int g = at % Blocks::groups;
+        for (std::uint64_t at = 0; at < static_cast<std::uint64_t>(steps) * groups; ++at) {
+            const int g = at % groups;
             FUSELAB_PRAGMA(GCC unroll 1)
             for (std::int64_t p = 0; p < count; ++p) {
-                const Step& step = first[p * panels.spacing * steps + at / Blocks::groups];
+                const Step& step = first[p * panels.spacing * steps + at / groups];
                 prefetch(step, g);
                 FUSELAB_UNROLL
                 for (int part = 0; part < Blocks::scales_per_group; ++part) {

@@ -10,35 +10,20 @@
 
 namespace fuselab::engine::cpu {
 
-template <class Product>
-constexpr WeightKernels kernels_of = {Product::panel_bytes, Product::pack, Product::read_row,
-                                      Product::multiply};
-
 template <class Simd>
 WeightKernels weight_kernels(DataType type) {
-    constexpr int lanes = Simd::lanes;
-    switch (type) {
-    case DataType::f32:
-        return kernels_of<FloatProduct<Simd, float>>;
-    case DataType::f16:
-        return kernels_of<FloatProduct<Simd, Half>>;
-    case DataType::bf16:
-        return kernels_of<FloatProduct<Simd, BFloat16>>;
-    case DataType::q4_0:
-        return kernels_of<QuantizedProduct<Simd, PlainBlocks<BlockQ4, lanes>>>;
-    case DataType::q8_0:
-        return kernels_of<QuantizedProduct<Simd, PlainBlocks<BlockQ8, lanes>>>;
-    case DataType::q4_k:
-        return kernels_of<QuantizedProduct<Simd, OffsetBlocks<BlockQ4K, lanes>>>;
-    case DataType::q5_k:
-        return kernels_of<QuantizedProduct<Simd, OffsetBlocks<BlockQ5K, lanes>>>;
-    case DataType::q6_k:
-        return kernels_of<QuantizedProduct<Simd, SixBitBlocks<lanes>>>;
-    case DataType::i32:
-    case DataType::q8_1:
-        break;
-    }
-    throw Error(ErrorKind::internal, "a weight has the type " + std::string(name_of(type)));
+    WeightKernels kernels{};
+    with_block_or_number(type, [&]<class Block>() {
+        if constexpr (std::is_class_v<Block>) {
+            using Product = QuantizedProduct<Simd, typename Block::Code>;
+            kernels = {Product::panel_bytes, Product::template pack<Block>, Product::read_row,
+                       Product::multiply};
+        } else {
+            using Product = FloatProduct<Simd, Block>;
+            kernels = {Product::panel_bytes, Product::pack, Product::read_row, Product::multiply};
+        }
+    });
+    return kernels;
 }
 
 template <class Simd>

@@ -6,19 +6,14 @@
 
 namespace fuselab::engine::cuda {
 
-// q8_1: every row's codes, in the quads of tiles.cuh, and then every row's groups.
-
-struct alignas(8) ActivationGroup {
-    float scale;
-    std::uint32_t sums; // of each half's codes, as two 16-bit integers
-};
+// q8_1: every row's codes, in the quads of tiles.cuh, and then a scale for each group of every row.
 
 struct QuantizedRows {
     uint4* halves;
-    ActivationGroup* groups;
+    float* scales;
 
     __host__ __device__ static QuantizedRows in(std::byte* memory, std::size_t values) {
-        return {reinterpret_cast<uint4*>(memory), reinterpret_cast<ActivationGroup*>(memory + values)};
+        return {reinterpret_cast<uint4*>(memory), reinterpret_cast<float*>(memory + values)};
     }
 };
 
@@ -44,46 +39,56 @@ struct HalfGroup {
 
 struct QuantizedHalf {
     uint4 quads;
-    ActivationGroup group;
+    float scale;
 
     __device__ void store(QuantizedRows rows, int half_index) const {
         rows.halves[half_index] = quads;
         if (half_index % 2 == 0) {
-            rows.groups[half_index / 2] = group;
+            rows.scales[half_index / 2] = scale;
         }
+    }
+};
+
+/// Rounds the values of one group to a byte each.
+struct GroupScale {
+    float scale;
+    float inverse;
+
+    /// Called by a whole warp, in which each `Lanes` adjacent lanes hold a group.
+    template <int Lanes>
+    __device__ static GroupScale of(const float (&values)[group_values / Lanes]) {
+        // The maximum passes NaN on, so that a bad activation spoils the result instead of vanishing.
+        const auto larger = [](float a, float b) {
+            asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+            return a;
+        };
+        float largest = 0;
+#pragma unroll
+        for (const float value : values) {
+            largest = larger(largest, fabsf(value));
+        }
+#pragma unroll
+        for (int distance = 1; distance < Lanes; distance *= 2) {
+            largest = larger(largest, __shfl_xor_sync(whole_warp, largest, distance));
+        }
+        return {largest * (1.0F / 127.0F), largest > 1e-30F ? __fdividef(127.0F, largest) : 0.0F};
+    }
+
+    __device__ std::uint32_t quad(float a, float b, float c, float d) const {
+        // Adding 1.5 * 2^23 rounds to the nearest integer and leaves it in the low byte.
+        const auto code = [&](float value) { return __float_as_uint(fmaf(value, inverse, 12582912.0F)); };
+        return __byte_perm(__byte_perm(code(a), code(b), 0x40), __byte_perm(code(c), code(d), 0x40), 0x5410);
     }
 };
 
 /// Called by a whole warp, whose even and odd lanes hold the lower and upper halves of a group.
 __device__ inline QuantizedHalf quantize(const HalfGroup& half) {
-    // The maximum passes NaN on, so that a bad activation spoils the result instead of vanishing.
-    const auto larger = [](float a, float b) {
-        asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-        return a;
+    const GroupScale group = GroupScale::of<2>(half.values);
+    const auto quad = [&](int q) {
+        const auto value = [&](int byte) { return half.values[value_in_half(q, byte)]; };
+        return group.quad(value(0), value(1), value(2), value(3));
     };
-    float largest = 0;
-#pragma unroll
-    for (const float value : half.values) {
-        largest = larger(largest, fabsf(value));
-    }
-    largest = larger(largest, __shfl_xor_sync(whole_warp, largest, 1));
-    const float inverse = largest > 1e-30F ? __fdividef(127.0F, largest) : 0.0F;
-
-    // Adding 1.5 * 2^23 rounds to the nearest integer and leaves it in the low byte.
-    constexpr float rounder = 12582912.0F;
-    std::uint32_t quads[4];
-    int sum = 0;
-#pragma unroll
-    for (int q = 0; q < 4; ++q) {
-        const auto code = [&](int byte) {
-            return __float_as_uint(fmaf(half.values[value_in_half(q, byte)], inverse, rounder));
-        };
-        quads[q] =
-            __byte_perm(__byte_perm(code(0), code(1), 0x40), __byte_perm(code(2), code(3), 0x40), 0x5410);
-        sum = __dp4a(static_cast<int>(quads[q]), 0x01010101, sum);
-    }
-    const std::uint32_t sums = __byte_perm(sum, __shfl_xor_sync(whole_warp, sum, 1), 0x5410);
-    return {{quads[0], quads[1], quads[2], quads[3]}, {largest * (1.0F / 127.0F), sums}};
+    return {{quad(0), quad(1), quad(2), quad(3)}, group.scale};
 }
 
 // f16: panels of 64 values, each with a 128-byte line for every row, so that a run of rows is one bulk copy.

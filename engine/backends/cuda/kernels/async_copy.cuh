@@ -15,6 +15,17 @@ __device__ inline void copy_16_bytes(void* shared, const void* global) {
                  : "memory");
 }
 
+__device__ inline void copy_16_bytes_or_zeros(void* shared, const void* global, bool copies) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(shared)), "l"(global),
+                 "r"(copies ? 16 : 0)
+                 : "memory");
+}
+
+__device__ inline void copy_4_bytes(void* shared, const void* global) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(shared)), "l"(global)
+                 : "memory");
+}
+
 /// Waits for this thread's own copies.
 __device__ inline void await_copies() {
     asm volatile("cp.async.wait_all;" ::: "memory");

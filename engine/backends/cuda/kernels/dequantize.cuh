@@ -1,7 +1,6 @@
 // Tiles back to numbers: two f16 at a time for the tensor cores, or one f32 at a time.
 #pragma once
 
-#include "engine/backends/cuda/kernels/threads.cuh"
 #include "engine/backends/cuda/kernels/tiles.cuh"
 
 namespace fuselab::engine::cuda {
@@ -16,32 +15,48 @@ __device__ half2 codes_to_halves(std::uint32_t codes, bool odd, int zero) {
                    __float2half2_rn(-1024.0F * unshift - static_cast<float>(zero)));
 }
 
+/// The same for the levels of one of this lane's quads.
+template <class Code>
+__device__ half2 levels_to_halves(const LaneCodes<Code>& codes, QuadPlace quad, bool odd) {
+    using Codes = LaneCodes<Code>;
+    if constexpr (Codes::only_masks) {
+        std::uint32_t biased = 0;
+        asm("lop3.b32 %0, %1, %2, 0x64006400, 0xea;" // (a & b) | c, which the compiler would make two of
+            : "=r"(biased)
+            : "r"(codes.unmasked(quad) >> (odd ? 8 : 0)), "r"(Codes::mask(quad) & 0x00ff00ffU));
+        const float unshift = 1.0F / (1 << Codes::shift_of(quad));
+        return __hfma2(halves_of(biased), __float2half2_rn(unshift),
+                       __float2half2_rn(-1024.0F * unshift - Code::zero));
+    } else {
+        return codes_to_halves<0>(codes.levels(quad), odd, Code::zero);
+    }
+}
+
 /// Exact from -128 to 127, and quicker than the conversion instruction.
 __device__ inline half2 small_to_halves(int value) {
     return __hsub2(halves_of(value * 0x00010001 + 0x64806480), __float2half2_rn(1152.0F));
 }
 
-/// Lane q's share of one row's group: for each half, values 2q and 2q + 1, then 2q + 8 and 2q + 9.
-template <class Tile>
-__device__ void dequantize_pairs(const Tile& tile, int group, int row, int q, std::uint32_t (&pairs)[2][2]) {
-    const Scales scales = tile.scales(group, row);
+/// This lane's fragment of the 16 rows of one half of a group.
+template <class Share>
+__device__ void dequantize_fragment(const Share& share, int group, int half, std::uint32_t (&fragment)[4]) {
+    using Code = typename Share::Code;
 #pragma unroll
-    for (int half = 0; half < 2; ++half) {
-        half2 scale = __half2half2(scales.unit);
-        if constexpr (Tile::scaling != Scaling::unit_only) {
-            scale = __hmul2(scale, small_to_halves(scales.multiple[half]));
+    for (int side = 0; side < 2; ++side) {
+        const QuadPlace quad{side, group, half};
+        half2 step = __half2half2(static_cast<__half>(share.factors.unit(quad)));
+        if constexpr (Code::has_multiples) {
+            step = __hmul2_rn(step, small_to_halves(share.factors.multiple(quad)));
         }
-        const std::uint32_t quad = tile.template quad<false>(group, row, half, q);
 #pragma unroll
         for (int odd = 0; odd < 2; ++odd) {
-            const half2 codes = half == 0 ? codes_to_halves<0>(quad, odd, Tile::zero)
-                                          : codes_to_halves<Tile::upper_shift>(quad, odd, Tile::zero);
-            if constexpr (Tile::scaling == Scaling::with_minimum) {
-                const half2 minimum =
-                    __hmul2(__half2half2(scales.minimum_unit), small_to_halves(scales.minimum_multiple));
-                pairs[half][odd] = bits_of(__hfma2(codes, scale, __hneg2(minimum)));
+            const half2 levels = levels_to_halves(share.codes, quad, odd);
+            if constexpr (Code::scaling == Scaling::with_minimum) {
+                const half2 minimum = __hmul2_rn(__half2half2(share.factors.minimum_unit(quad)),
+                                                 small_to_halves(share.factors.minimum_multiple(quad)));
+                fragment[2 * odd + side] = bits_of(__hfma2(levels, step, __hneg2(minimum)));
             } else {
-                pairs[half][odd] = bits_of(__hmul2(codes, scale));
+                fragment[2 * odd + side] = bits_of(__hmul2(levels, step));
             }
         }
     }
@@ -49,19 +64,22 @@ __device__ void dequantize_pairs(const Tile& tile, int group, int row, int q, st
 
 template <class Tile>
 __device__ float dequantize_value(const Tile& tile, int row, int index) {
-    const int group = index / group_values;
-    const int half = index / 16 % 2;
-    const int byte = index % 2 * 2 + index % 16 / 8; // with the quad below, the inverse of value_in_half
-    const std::uint32_t quad = tile.template quad<false>(group, row, half, index % 8 / 2);
-    const int code = static_cast<int>((quad >> (8 * byte)) & 0xffU) >> (half * Tile::upper_shift);
-    const Scales scales = tile.scales(group, row);
-    const float scale =
-        __half2float(scales.unit) * static_cast<float>(half == 0 ? scales.multiple[0] : scales.multiple[1]);
-    const float value = scale * static_cast<float>(code - Tile::zero);
-    if constexpr (Tile::scaling == Scaling::with_minimum) {
-        return value - __half2float(scales.minimum_unit) * static_cast<float>(scales.minimum_multiple);
+    using Code = typename Tile::Code;
+    const auto share = tile.share(4 * (row % row_pairs) + index % 8 / 2);
+    const QuadPlace quad{row / row_pairs, index / group_values, index / 16 % 2};
+    const int byte = index % 2 * 2 + index % 16 / 8; // with the lane above, the inverse of value_in_half
+    const std::uint32_t levels = share.codes.levels(quad);
+    const int level = static_cast<int>((levels >> (8 * byte)) & 0xffU) >> Tile::Codes::shift_of(quad);
+    auto step = static_cast<float>(share.factors.unit(quad));
+    if constexpr (Code::has_multiples) {
+        step *= static_cast<float>(share.factors.multiple(quad));
+    }
+    const float above = step * static_cast<float>(level - Code::zero);
+    if constexpr (Code::scaling == Scaling::with_minimum) {
+        return above - static_cast<float>(share.factors.minimum_unit(quad)) *
+                           static_cast<float>(share.factors.minimum_multiple(quad));
     } else {
-        return value;
+        return above;
     }
 }
 

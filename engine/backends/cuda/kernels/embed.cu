@@ -21,11 +21,13 @@ __device__ float table_value(const EmbedArguments& arguments, std::size_t row, i
                 reinterpret_cast<const Value*>(arguments.table)[row * arguments.width + index]);
         });
     }
-    return with_tile(arguments.type, [&]<class Tile>() {
+    float value = 0;
+    with_tile<AnyTile>(arguments.type, [&]<class Tile>() {
         const Tile* strip = reinterpret_cast<const Tile*>(arguments.table) +
                             row / strip_rows * ceil_div(arguments.width, tile_values);
-        return dequantize_value(strip[index / tile_values], row % strip_rows, index % tile_values);
+        value = dequantize_value(strip[index / tile_values], row % strip_rows, index % tile_values);
     });
+    return value;
 }
 
 __global__ void get_rows(const __grid_constant__ EmbedArguments arguments) {

@@ -11,6 +11,7 @@ namespace {
 struct SortArguments {
     const int* experts;
     int columns;
+    int run_columns;
     ExpertRuns sorted;
 };
 
@@ -32,9 +33,9 @@ __global__ void __launch_bounds__(max_experts) sort_by_expert(const SortArgument
     int run = 0;
     int runs = 0;
     Scan(scratch[0]).ExclusiveSum(count, first);
-    Scan(scratch[1]).ExclusiveSum(ceil_div(count, expert_run_columns), run, runs);
-    for (int done = 0; done < count; done += expert_run_columns) {
-        arguments.sorted.runs[run++] = {expert, first + done, min(expert_run_columns, count - done)};
+    Scan(scratch[1]).ExclusiveSum(ceil_div(count, arguments.run_columns), run, runs);
+    for (int done = 0; done < count; done += arguments.run_columns) {
+        arguments.sorted.runs[run++] = {expert, first + done, min(arguments.run_columns, count - done)};
     }
     if (expert == 0) {
         *arguments.sorted.count = runs;
@@ -48,15 +49,9 @@ __global__ void __launch_bounds__(max_experts) sort_by_expert(const SortArgument
 
 } // namespace
 
-Launch sort_by_expert_launch(const int* experts, int columns, ExpertRuns runs) {
-    return make_launch(sort_by_expert, {{1}, max_experts}, SortArguments{experts, columns, runs});
-}
-
-std::size_t workspace_bytes(const Graph& graph, const MatMul& op) {
-    if (!op.experts || graph[op.input].type != DataType::f16) {
-        return 0;
-    }
-    return ExpertRuns::bytes(static_cast<int>(graph[*op.experts].values()), max_experts);
+Launch sort_by_expert_launch(const int* experts, int columns, int run_columns, ExpertRuns runs) {
+    return make_launch(sort_by_expert, {{1}, max_experts},
+                       SortArguments{experts, columns, run_columns, runs});
 }
 
 } // namespace fuselab::engine::cuda

@@ -4,6 +4,8 @@
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
 
+#include <algorithm>
+
 namespace fuselab::engine::cuda {
 
 /// Some columns that share an expert: `count` entries of ExpertRuns::columns, from `first`.
@@ -13,18 +15,18 @@ struct ExpertRun {
     int count;
 };
 
-inline constexpr int expert_run_columns = 32;
-
 /// These live in the workspace.
 struct ExpertRuns {
     int* count;
     int* columns;
     ExpertRun* runs;
 
-    static int most_runs(int columns, int experts) { return columns / expert_run_columns + experts; }
+    static int most_runs(int columns, int experts, int run_columns) {
+        return std::min(columns, columns / run_columns + experts);
+    }
 
-    static std::size_t bytes(int columns, int experts) {
-        return sizeof(int) * (1 + columns) + sizeof(ExpertRun) * most_runs(columns, experts);
+    static std::size_t bytes(int columns, int experts, int run_columns) {
+        return sizeof(int) * (1 + columns) + sizeof(ExpertRun) * most_runs(columns, experts, run_columns);
     }
 
     static ExpertRuns in(std::byte* workspace, int columns) {
@@ -33,6 +35,6 @@ struct ExpertRuns {
     }
 };
 
-Launch sort_by_expert_launch(const int* experts, int columns, ExpertRuns runs);
+Launch sort_by_expert_launch(const int* experts, int columns, int run_columns, ExpertRuns runs);
 
 } // namespace fuselab::engine::cuda

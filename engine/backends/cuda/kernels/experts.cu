@@ -80,28 +80,28 @@ struct ExpertsArguments {
         return {1, chosen * routed.down.strip_bytes + shared.down.strip_bytes};
     }
     [[nodiscard]] std::size_t gate_up_bytes() const {
-        return gate_up_ring().bytes() + bytes_of(DataType::q8_1, round_up(width, tile_values));
+        return gate_up_ring().bytes() + StagedColumns::bytes(ceil_div(width, tile_values), 1);
     }
     [[nodiscard]] std::size_t down_bytes() const {
-        return down_ring().bytes() + bytes_of(DataType::q8_1, terms * padded_hidden());
+        return down_ring().bytes() + StagedColumns::bytes(terms * padded_hidden() / tile_values, 1);
     }
 };
 
 /// Multiplies every `step`th tile of a strip, from `first`. Lanes r and r + 16 get the sum of row r.
 __device__ float multiply_strip(DataType type, const std::byte* strip, int first, int step, int tiles,
-                                QuantizedRows operand, int first_group) {
-    float sums[1][2] = {};
-    with_tile(type, [&]<class Tile>() {
-#pragma unroll 2
+                                const StagedColumns& operand, int first_tile) {
+    const ColumnCursor<1> cursor(operand);
+    float2 rows{};
+    with_tile<AnyTile>(type, [&]<class Tile>() {
+        TileSums<Tile> sums(cursor);
+#pragma unroll(Tile::Code::bits == 4 ? 2 : 1)
         for (int tile = first; tile < tiles; tile += step) {
-            accumulate_tile(reinterpret_cast<const Tile*>(strip)[tile], operand,
-                            first_group + tile * tile_groups, 0, sums);
+            sums.add(reinterpret_cast<const Tile*>(strip)[tile], first_tile + tile);
         }
+        rows = sums.rows();
     });
-    const bool takes_upper = (lane_index() & 8) != 0;
-    float sum = takes_upper ? sums[0][1] : sums[0][0];
-    sum += __shfl_xor_sync(whole_warp, takes_upper ? sums[0][0] : sums[0][1], 8);
-    return sum + __shfl_xor_sync(whole_warp, sum, 16);
+    return __shfl_sync(whole_warp, lane_index() % 2 == 0 ? rows.x : rows.y,
+                       lane_index() % row_pairs * 4 + lane_index() / row_pairs % 2);
 }
 
 /// The shared expert's weights are asked for at once, and a chosen one's as soon as its rank is known.
@@ -126,7 +126,8 @@ __device__ void fetch_gate_and_up(const ExpertsArguments& arguments, Ring& ring,
 }
 
 /// Quantizing does not depend on scale, so a norm only gives this warp's sum of squares, to divide by later.
-__device__ float stage_input(const ExpertsArguments& arguments, int token, int warp, QuantizedRows operand) {
+__device__ float stage_input(const ExpertsArguments& arguments, int token, int warp,
+                             const StagedColumns& operand) {
     const int halves = round_up(arguments.width, tile_values) / half_values;
     float squares = 0;
 #pragma unroll 1
@@ -147,7 +148,7 @@ __device__ float stage_input(const ExpertsArguments& arguments, int token, int w
         }
         const QuantizedHalf quantized = quantize(values);
         if (half < halves) {
-            quantized.store(operand, half);
+            operand.store(0, half, quantized);
         }
     }
     return warp_sum(squares);
@@ -165,8 +166,7 @@ __global__ void __maxnreg__(64) experts_gate_up(const __grid_constant__ ExpertsA
     const int strip = blockIdx.x - term * routed_strips;
     const ExpertMatrices& matrices = arguments.matrices_of(term);
     const int tiles = ceil_div(arguments.width, tile_values);
-    const auto operand =
-        QuantizedRows::in(experts_memory + arguments.gate_up_ring().bytes(), tiles * tile_values);
+    const StagedColumns operand{experts_memory + arguments.gate_up_ring().bytes(), tiles, 1};
     Ring ring(barriers, experts_memory, arguments.gate_up_ring(), gate_up_warps);
     const int warp = warp_index();
     if (warp == gate_up_warps) {
@@ -241,8 +241,8 @@ __global__ void __maxnreg__(64) experts_down(const __grid_constant__ ExpertsArgu
     const int token = blockIdx.y;
     const int term_warps = blockDim.x / warp_threads - 1;
     const int padded = arguments.padded_hidden();
-    const auto operand =
-        QuantizedRows::in(experts_memory + arguments.down_ring().bytes(), arguments.terms * padded);
+    const StagedColumns operand{experts_memory + arguments.down_ring().bytes(),
+                                arguments.terms * padded / tile_values, 1};
     Ring ring(barriers, experts_memory, arguments.down_ring(), term_warps);
     const int warp = warp_index();
     const int row = blockIdx.x * strip_rows + threadIdx.x;
@@ -267,13 +267,13 @@ __global__ void __maxnreg__(64) experts_down(const __grid_constant__ ExpertsArgu
                                  ? HalfGroup::load(arguments.hidden_of(token, term) + offset)
                                  : HalfGroup{});
                 if (offset < padded) {
-                    quantized.store(operand, (term * padded + offset) / half_values);
+                    operand.store(0, (term * padded + offset) / half_values, quantized);
                 }
             }
             __syncwarp();
             const std::byte* strip = ring.front() + term * arguments.routed.down.strip_bytes;
             const float sum =
-                multiply_strip(matrices.down.type, strip, 0, 1, tiles, operand, term * padded / group_values);
+                multiply_strip(matrices.down.type, strip, 0, 1, tiles, operand, term * padded / tile_values);
             if (lane_index() < strip_rows) {
                 results[term][lane_index()] = sum;
             }

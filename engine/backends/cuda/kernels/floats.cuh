@@ -1,6 +1,7 @@
 // Unquantized weights, which keep GGUF's layout: row after row.
 #pragma once
 
+#include "engine/backends/cuda/kernels/launch.hpp"
 #include "engine/formats/data_type.hpp"
 
 #include <cuda_bf16.h>
@@ -16,8 +17,10 @@ __device__ __forceinline__ auto with_float(DataType type, Action&& action) {
         return action.template operator()<half>();
     case DataType::bf16:
         return action.template operator()<nv_bfloat16>();
-    default:
+    case DataType::f32:
         return action.template operator()<float>();
+    default:
+        no_kernel_for("type of weight");
     }
 }
 

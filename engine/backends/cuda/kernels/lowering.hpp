@@ -79,7 +79,7 @@ Launches lower(const Site& site, const DeltaNet& op);
 /// Whether the product is lowered to `mul_mat_vec_q`.
 bool is_quantized_mat_vec(const Graph& graph, const MatMul& op);
 
-std::size_t workspace_bytes(const Graph& graph, const MatMul& op);
+std::size_t workspace_bytes(const Graph& graph, const MatMul& op, const Card& card);
 std::size_t workspace_bytes(const Graph& graph, const Attention& op);
 std::size_t workspace_bytes(const Graph& graph, const Experts& op);
 std::size_t workspace_bytes(const Graph& graph, const ArgMax& op);

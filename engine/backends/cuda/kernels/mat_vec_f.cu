@@ -4,7 +4,6 @@
 // In place over the addend: the thread that reads an element is the one that writes it.
 #include "engine/backends/cuda/kernels/floats.cuh"
 #include "engine/backends/cuda/kernels/matmul.cuh"
-#include "engine/backends/cuda/kernels/threads.cuh"
 #include "engine/graph/functions.hpp"
 
 namespace fuselab::engine::cuda {
@@ -75,10 +74,9 @@ __device__ __noinline__ float row_product(const Products& products, DataType typ
     return Normalises ? dot * rsqrtf(squares / static_cast<float>(products.width) + products.epsilon) : dot;
 }
 
-template <int Columns, class Prologue, class Epilogue>
+template <int Columns, bool Normalises>
 __global__ void __launch_bounds__(row_threads) mul_mat_vec_f(const __grid_constant__ Products products) {
-    constexpr bool normalises = std::is_same_v<Prologue, Normalise>;
-    constexpr bool gated = std::is_same_v<Epilogue, Glu>;
+    const bool gated = products.gated;
     int row = blockIdx.x;
     const Matrix& matrix = gated ? products.matrices[0] : locate(products, 1, row);
     const auto row_bytes = [&](const Matrix& of) {
@@ -97,15 +95,15 @@ __global__ void __launch_bounds__(row_threads) mul_mat_vec_f(const __grid_consta
     const auto product = [&](const Matrix& of) {
         const std::byte* weights =
             of.weights + expert * of.expert_bytes + static_cast<std::size_t>(row) * row_bytes(of);
-        return row_product<Columns, normalises>(products, of.type, weights);
+        return row_product<Columns, Normalises>(products, of.type, weights);
     };
     float result = product(matrix);
-    if constexpr (gated) {
+    if (gated) {
         result = silu(result) * product(products.matrices[1]);
     }
     const std::size_t column = blockIdx.y * Columns + threadIdx.x;
     if (threadIdx.x < Columns && column < products.columns) {
-        if (std::is_same_v<Epilogue, Residual> && matrix.addend != nullptr) {
+        if (matrix.addend != nullptr) {
             result += matrix.addend[column * matrix.addend_stride + row];
         }
         matrix.output[column * matrix.rows + row] = result;
@@ -114,11 +112,9 @@ __global__ void __launch_bounds__(row_threads) mul_mat_vec_f(const __grid_consta
 
 template <int Columns>
 Launch launch_for(const MatMul& op, const Products& products) {
-    const Grid grid{{count_units(products, op, 1), ceil_div(products.columns, Columns)}, row_threads};
-    return with_epilogue(products, op, [&]<class Epilogue>() {
-        return op.norm ? make_launch(mul_mat_vec_f<Columns, Normalise, Epilogue>, grid, products)
-                       : make_launch(mul_mat_vec_f<Columns, Ready, Epilogue>, grid, products);
-    });
+    const Grid grid{{count_units(products, 1), ceil_div(products.columns, Columns)}, row_threads};
+    return make_launch(op.norm ? mul_mat_vec_f<Columns, true> : mul_mat_vec_f<Columns, false>, grid,
+                       products);
 }
 
 } // namespace

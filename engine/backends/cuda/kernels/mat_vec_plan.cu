@@ -1,8 +1,8 @@
 #include "engine/backends/cuda/kernels/mat_vec_plan.cuh"
-#include "engine/backends/cuda/kernels/tiles.cuh"
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace fuselab::engine::cuda {
 namespace {
@@ -10,37 +10,53 @@ namespace {
 /// The block's own variables, and the kilobyte that the driver keeps for each block.
 constexpr int fixed_shared_bytes = round_up(static_cast<int>(sizeof(MatVecShared)), 128) + 1024;
 
-/// Two tiles for each warp halve the waits on the ring, where at least two such slots fit.
-constexpr int long_slot_tiles = 2 * dot_warps;
+/// Left free, so that a small kernel can wait beside this one.
+constexpr int neighbour_bytes = 4096;
 
-int activation_bytes(const Products& products, int columns) {
-    return static_cast<int>(bytes_of(DataType::q8_1, round_up(products.width, tile_values))) * columns;
+int tiles_in_chunk(const Products& products) {
+    return with_family(products, [&]<class Family>() { return chunk_tiles<Family>; });
 }
 
-/// As many slots as the block's shared memory holds. On an H100 that decodes faster than half as much,
-/// which would let the next mat-vec start beside this one.
-RingShape largest_ring(const Card& card, const Products& products, int columns, int slot_tiles) {
-    int largest_tile = 0;
-    for (int i = 0; i < products.count; ++i) {
-        largest_tile = std::max(largest_tile, tile_bytes(products.matrices[i].type));
+/// The sizes of a block that takes some number of columns.
+struct BlockShape {
+    int columns;
+    int strips; // its share of all
+    int batch_strips;
+    int chunks; // in a strip
+    int slot_bytes;
+    int other_bytes; // the activation and the partial sums
+    int most_slots;
+
+    BlockShape(const Card& card, const Products& products, int block_columns) : columns(block_columns) {
+        const int tiles = ceil_div(products.width, tile_values);
+        const int unit_strips = products.gated ? 2 : 1;
+        const int row_blocks = std::max(1, card.multiprocessors / ceil_div(products.columns, columns));
+        strips = ceil_div(count_units(products, strip_rows), row_blocks) * unit_strips;
+        chunks = ceil_div(tiles, tiles_in_chunk(products));
+        slot_bytes = dot_warps * tiles_in_chunk(products) *
+                     std::ranges::max(std::span(products.matrices, products.count), {}, &Matrix::tile_bytes)
+                         .tile_bytes;
+        const int activation_bytes = StagedColumns::bytes(tiles, columns);
+        const int room = static_cast<int>(card.shared_bytes_per_block) - fixed_shared_bytes -
+                         neighbour_bytes - activation_bytes;
+        const int unit_bytes =
+            unit_strips * std::min(chunks, dot_warps) * columns * strip_rows * sizeof(float);
+        const int units = std::clamp((room - slot_bytes) / unit_bytes, 1, dot_threads / strip_rows / columns);
+        batch_strips = std::min(strips, units * unit_strips);
+        const int partial_bytes = batch_strips / unit_strips * unit_bytes;
+        other_bytes = activation_bytes + partial_bytes;
+        most_slots = std::clamp((room - partial_bytes) / slot_bytes, 1, max_ring_slots);
     }
-    const int slot_bytes = largest_tile * std::min(slot_tiles, ceil_div(products.width, tile_values));
-    const int room = static_cast<int>(card.shared_bytes_per_block) - fixed_shared_bytes -
-                     activation_bytes(products, columns);
-    return {std::min(room / slot_bytes, max_ring_slots), slot_bytes};
-}
+};
 
-bool fits_long_slots(const Card& card, const Products& products, int columns) {
-    return largest_ring(card, products, columns, long_slot_tiles).slots >= 2;
-}
-
-/// With experts, each column has weights of its own.
-int block_columns(const Card& card, const Products& products) {
-    int columns = products.experts != nullptr ? 1 : max_mat_vec_columns;
-    while (columns > 1 && (products.columns <= columns / 2 || !fits_long_slots(card, products, columns))) {
-        columns /= 2;
+/// As many columns as leave two slots. With experts, each column has weights of its own.
+BlockShape block_shape(const Card& card, const Products& products) {
+    BlockShape shape(card, products,
+                     products.experts != nullptr ? 1 : std::min(products.columns, max_mat_vec_columns));
+    while (shape.columns > 1 && shape.most_slots < 2) {
+        shape = {card, products, ceil_div(shape.columns, 2)};
     }
-    return columns;
+    return shape;
 }
 
 /// Enough to keep memory busy, and no more: an activation waits behind all that has been asked for. An
@@ -52,29 +68,23 @@ int slots_in_flight(const Card& card, const Products& products, RingShape ring) 
     return products.experts != nullptr ? ring.slots : std::min(slots, ring.slots);
 }
 
-MatVecPlan plan_alone(const Card& card, const MatMul& op, const Products& products) {
-    const int columns = block_columns(card, products);
-    const int column_blocks = ceil_div(products.columns, columns);
-    const int units = count_units(products, op, strip_rows);
-    const int units_per_block = ceil_div(units, std::max(1, card.multiprocessors / column_blocks));
-    const int strips_per_unit = is_gated(op) ? 2 : 1;
-    const int strips_per_block = units_per_block * strips_per_unit;
-
-    // A ring no longer than the block's work leaves room for a neighbour, such as attention.
-    const int slot_tiles = fits_long_slots(card, products, columns) ? long_slot_tiles : dot_warps;
-    RingShape ring = largest_ring(card, products, columns, slot_tiles);
-    ring.slots = std::min(ring.slots, strips_per_block * ceil_div(products.width, slot_tiles * tile_values));
-
-    return {.block_columns = columns,
-            .grid = {{ceil_div(units, units_per_block), column_blocks},
+/// The ring is as long as shared memory allows, which on an H100 decodes faster than half as much that would
+/// let the next mat-vec start beside this one. But it is no longer than the block's work.
+MatVecPlan plan_alone(const Card& card, const Products& products) {
+    const BlockShape shape = block_shape(card, products);
+    const RingShape ring{std::min(shape.most_slots, ceil_div(shape.strips * shape.chunks, dot_warps)),
+                         shape.slot_bytes};
+    const int strips = count_units(products, strip_rows) * (products.gated ? 2 : 1);
+    return {.grid = {{ceil_div(strips, shape.strips), ceil_div(products.columns, shape.columns)},
                      dot_threads + warp_threads,
-                     static_cast<std::size_t>(ring.bytes() + activation_bytes(products, columns))},
+                     static_cast<std::size_t>(ring.bytes() + shape.other_bytes)},
             .arguments = {.products = products,
                           .ring = ring,
-                          .slot_tiles = slot_tiles,
                           .slots_in_flight = slots_in_flight(card, products, ring),
-                          .strips = units * strips_per_unit,
-                          .strips_per_block = strips_per_block}};
+                          .block_columns = shape.columns,
+                          .strips = strips,
+                          .strips_per_block = shape.strips,
+                          .batch_strips = shape.batch_strips}};
 }
 
 bool fit_side_by_side(const Card& card, const MatVecPlan& one, const MatVecPlan& other) {
@@ -82,14 +92,14 @@ bool fit_side_by_side(const Card& card, const MatVecPlan& one, const MatVecPlan&
            card.shared_bytes_per_block;
 }
 
-Lookahead lookahead_to(const MatMul& op, const MatVecArguments& next) {
+Lookahead lookahead_to(const MatVecArguments& next) {
     const Products& products = next.products;
-    const int units_per_block = next.strips_per_block / (is_gated(op) ? 2 : 1);
+    const int units_per_block = next.strips_per_block / (products.gated ? 2 : 1);
     Lookahead lookahead{.count = products.count};
     for (int i = 0, first_unit = 0; i < products.count; ++i) {
         const Matrix& matrix = products.matrices[i];
         const int units = ceil_div(matrix.rows, strip_rows);
-        const int strip_bytes = ceil_div(products.width, tile_values) * tile_bytes(matrix.type);
+        const int strip_bytes = ceil_div(products.width, tile_values) * matrix.tile_bytes;
         const int first_block = ceil_div(first_unit, units_per_block);
         const std::ptrdiff_t units_before = first_block * units_per_block - first_unit;
         lookahead.starts[i] = {.first = matrix.weights + units_before * strip_bytes,
@@ -97,7 +107,7 @@ Lookahead lookahead_to(const MatMul& op, const MatVecArguments& next) {
                                .block_bytes = units_per_block * strip_bytes,
                                .first_block = first_block,
                                .end_block = ceil_div(first_unit + units, units_per_block)};
-        first_unit += is_gated(op) ? 0 : units;
+        first_unit += products.gated ? 0 : units;
     }
     return lookahead;
 }
@@ -105,12 +115,15 @@ Lookahead lookahead_to(const MatMul& op, const MatVecArguments& next) {
 } // namespace
 
 MatVecPlan plan_mat_vec(const Site& site, const MatMul& op, const Products& products) {
-    MatVecPlan plan = plan_alone(site.card, op, products);
+    MatVecPlan plan = plan_alone(site.card, products);
+    plan.arguments.prologue = site.graph[op.input].type == DataType::q8_1 ? Prologue::ready
+                              : op.norm                                   ? Prologue::normalise
+                                                                          : Prologue::quantize;
     plan.arguments.awaits_experts = op.experts && !site.overlap.experts_are_known;
-    if (const MatMul* next_op = site.overlap.next_mat_vec; next_op != nullptr && products.columns == 1) {
-        const MatVecPlan next = plan_alone(site.card, *next_op, arguments_of(site, *next_op));
+    if (const MatMul* next_op = site.overlap.next_mat_vec; next_op != nullptr && plan.grid.blocks.y == 1) {
+        const MatVecPlan next = plan_alone(site.card, arguments_of(site, *next_op));
         if (!fit_side_by_side(site.card, plan, next)) {
-            plan.arguments.lookahead = lookahead_to(*next_op, next.arguments);
+            plan.arguments.lookahead = lookahead_to(next.arguments);
         }
     }
     return plan;

@@ -2,268 +2,286 @@
 //
 // A block, one to a multiprocessor, owns a run of strips. Its last warp streams their tiles into a ring, and
 // starts before the kernels ahead have finished, since weights depend on nothing: memory stays busy while the
-// activation is awaited and quantized. The other eight warps bring the activation into shared memory, share
-// out the tiles of every slot, and add up their partial sums after a batch of strips, a thread for each
-// output.
+// activation is awaited and quantized. The other eight warps bring the activation into shared memory, take
+// the strips' chunks in turn, and add up their partial sums after a batch of strips, a thread for each
+// output. A partial sum is named by its first chunk, not by its warp, so no result depends on how strips were
+// dealt out.
 //
 // In place over the addend: the thread that reads an element is the one that writes it.
-#include "engine/backends/cuda/kernels/mat_vec_plan.cuh"
 #include "engine/backends/cuda/kernels/mat_vec_staging.cuh"
-#include "engine/backends/cuda/kernels/tile_dot.cuh"
 #include "engine/graph/functions.hpp"
 
 namespace fuselab::engine::cuda {
 namespace {
 
-__device__ void synchronise_dot_warps() {
-    asm volatile("bar.sync 1, %0;" ::"n"(dot_threads) : "memory");
-}
-
-template <int Columns, class Prologue, class Epilogue>
+template <int Columns, class Family>
 class MatVecBlock {
 public:
     __device__ MatVecBlock(const MatVecArguments& arguments, MatVecShared& shared, std::byte* memory)
-        : products_(arguments.products),
-          shared_(*kept_shared(&shared)),
-          ring_(shared.barriers, memory, arguments.ring, dot_warps),
-          slot_tiles_(kept(arguments.slot_tiles)),
+        : arguments_(arguments),
+          products_(arguments.products),
+          shared_(shared),
+          ring_(*kept_shared(&shared.barriers), kept_shared(memory), arguments.ring, dot_warps),
           tiles_(kept(ceil_div(products_.width, tile_values))),
+          chunks_(kept(ceil_div(tiles_, chunk))),
           first_strip_(blockIdx.x * arguments.strips_per_block),
           end_strip_(min(first_strip_ + arguments.strips_per_block, arguments.strips)),
-          first_column_(blockIdx.y * Columns),
-          activations_(QuantizedRows::in(kept_shared(memory + arguments.ring.bytes()),
-                                         Columns * tiles_ * tile_values)) {}
+          first_column_(blockIdx.y * arguments.block_columns),
+          staged_{memory + arguments.ring.bytes(), tiles_, arguments.block_columns},
+          partials_(reinterpret_cast<float*>(staged_.halves(staged_.columns))) {}
 
-    __device__ void stream_weights(const MatVecArguments& arguments) {
-        if (arguments.awaits_experts) {
+    __device__ void stream_weights() {
+        if (arguments_.awaits_experts) {
             await_predecessors();
             admit_successor();
         }
         const int expert = products_.experts != nullptr ? __ldcg(products_.experts + first_column_) : 0;
+        const int chunk_bytes = arguments_.ring.slot_bytes / dot_warps;
+        std::byte* slot = nullptr;
+        int place = 0; // in the slot
+#pragma unroll 1
         for (int strip = first_strip_; strip < end_strip_; ++strip) {
             int index = strip;
             const Matrix& matrix = matrix_of(index);
-            const int bytes = tile_bytes(matrix.type);
+            const int bytes = matrix.tile_bytes;
             const std::byte* source = matrix.weights + expert * matrix.expert_bytes +
                                       static_cast<std::size_t>(index) * tiles_ * bytes;
-            for (int tile = 0; tile < tiles_; tile += slot_tiles_) {
-                ring_.await_fewer_in_flight(arguments.slots_in_flight);
-                ring_.copy<Reuse::none>(ring_.acquire(), source + tile * bytes,
-                                        min(slot_tiles_, tiles_ - tile) * bytes);
-                ring_.publish();
+#pragma unroll 1
+            for (int tile = 0; tile < tiles_;) {
+                if (place == 0) {
+                    ring_.await_fewer_in_flight(arguments_.slots_in_flight);
+                    slot = ring_.acquire();
+                }
+                const int count = min((dot_warps - place) * chunk, tiles_ - tile);
+                ring_.copy<Reuse::none>(slot + place * chunk_bytes, source + tile * bytes, count * bytes);
+                tile += count;
+                place = (place + ceil_div(count, chunk)) % dot_warps;
+                if (place == 0 || (tile == tiles_ && strip + 1 == end_strip_)) {
+                    ring_.publish();
+                }
             }
         }
-        if (arguments.lookahead.count > 0) {
+        admit_successor();
+        if (arguments_.lookahead.count > 0) {
             ring_.await_fewer_in_flight(1);
-            arguments.lookahead.fetch_until([&] { return ring_.is_drained(); }, shared_.spare);
+            arguments_.lookahead.fetch_until([&] { return ring_.is_drained(); }, shared_.spare);
         }
         await_copies();
     }
 
     /// Latency is what counts here, so all that can be is worked out before the wait.
     __device__ void multiply(int warp) {
-        const Staging<Columns, Prologue> staging(products_, activations_, tiles_, first_column_);
         Output output = output_of(first_strip_);
-        output = {kept(output.address), kept(output.addend)};
-        await_predecessors();
-        staging.run(warp, shared_.squares);
+        output = {kept(output.address), kept(output.addend), kept(output.partial), kept(output.column)};
+        Place place{kept(first_strip_ + warp / chunks_), kept(warp % chunks_)};
+        Staging(products_, staged_, first_column_).run(arguments_.prologue, warp, shared_.squares);
+        const ColumnCursor<passes> columns(staged_);
 #pragma unroll 1
-        for (int batch = first_strip_; batch < end_strip_; batch += batch_strips) {
+        for (int batch = first_strip_; batch < end_strip_; batch += arguments_.batch_strips) {
             if (batch != first_strip_) {
                 output = output_of(batch);
             }
             // Asked for now, so that it has arrived by the time it is needed.
-            const float addend = adds && output.addend != nullptr ? *output.addend : 0.0F;
-            synchronise_dot_warps();
-            multiply_batch(batch, warp);
-            synchronise_dot_warps();
-            finish(output.address, addend);
+            const float addend = output.addend != nullptr ? *output.addend : 0.0F;
+            synchronise_first_warps<dot_warps>();
+            multiply_batch(batch, warp, columns, place);
+            synchronise_first_warps<dot_warps>();
+            finish(output, addend);
         }
     }
 
 private:
-    static constexpr bool normalises = std::is_same_v<Prologue, Normalise>;
-    static constexpr bool gated = std::is_same_v<Epilogue, Glu>;
-    static constexpr bool adds = std::is_same_v<Epilogue, Residual>;
-    static constexpr int batch_rows = dot_threads / Columns;
-    static constexpr int batch_strips = batch_rows / strip_rows;
+    static constexpr int chunk = chunk_tiles<Family>;
+    static constexpr int passes = Columns / pass_columns;
+
+    /// A warp's next chunk.
+    struct Place {
+        int strip;
+        int chunk;
+    };
 
     /// What one thread writes at the end of a batch.
     struct Output {
         float* address = nullptr;
         const float* addend = nullptr;
+        int partial = 0;
+        int column = 0; // within the block
     };
+
+    // The partial sums of a batch: by strip, then by first chunk, by column and by row.
+    __device__ int part_floats() const { return staged_.columns * strip_rows; }
+    __device__ int parts() const { return min(chunks_, dot_warps); }
 
     /// Also makes `strip` relative to that matrix.
     __device__ const Matrix& matrix_of(int& strip) const {
-        if constexpr (gated) {
-            const int matrix = strip % 2;
-            strip /= 2;
+        if (products_.gated) {
+            const int matrix = strip & 1;
+            strip >>= 1;
             return products_.matrices[matrix];
-        } else {
-            return locate(products_, strip_rows, strip);
         }
+        return locate(products_, strip_rows, strip);
     }
 
     /// The end of the strips from this one on that are sure to be of its type.
     __device__ int end_of_kind(int strip) const {
-        if constexpr (gated) {
-            return products_.matrices[0].type == products_.matrices[1].type ? end_strip_ : strip + 1;
-        } else {
-            int index = strip;
-            const Matrix& matrix = matrix_of(index);
-            return strip - index + ceil_div(matrix.rows, strip_rows);
+        if (products_.of_one_type) {
+            return end_strip_;
         }
+        int index = strip;
+        const Matrix& matrix = matrix_of(index);
+        return products_.gated ? strip + 1 : strip - index + ceil_div(matrix.rows, strip_rows);
     }
 
-    __device__ void multiply_batch(int batch, int warp) {
-        const int batch_end = min(batch + batch_strips, end_strip_);
-        float* partials = shared_.partials[warp];
+    __device__ void multiply_batch(int batch, int warp, const ColumnCursor<passes>& columns, Place& place) {
+        const int batch_end = min(batch + arguments_.batch_strips, end_strip_);
 #pragma unroll 1
-        for (int strip = batch; strip < batch_end;) {
-            const int end = min(end_of_kind(strip), batch_end);
-            int index = strip;
-            with_tile(matrix_of(index).type, [&]<class Tile>() {
+        while (place.strip < batch_end) {
+            const int end = min(end_of_kind(place.strip), batch_end);
+            int index = place.strip;
+            const DataType type = products_.of_one_type ? products_.matrices[0].type : matrix_of(index).type;
+            with_tile<Family>(type, [&]<class Tile>() {
 #pragma unroll 1
-                for (; strip < end; ++strip, partials += strip_rows) {
-                    multiply_strip<Tile>(warp, partials);
+                while (place.strip < end) {
+                    multiply_strip<Tile>(warp, columns, place,
+                                         partials_ +
+                                             ((place.strip - batch) * parts() + place.chunk) * part_floats());
                 }
             });
         }
+        // A warp that has no chunk in the last slot lets go of it all the same.
+        if (batch_end == end_strip_ && (place.strip - end_strip_) * chunks_ + place.chunk < warp) {
+            ring_.front();
+            ring_.pop();
+        }
     }
 
+    /// Multiplies this warp's chunks of one strip, and moves on to its next one.
     template <class Tile>
-    __device__ void multiply_strip(int warp, float* partials) {
-        float sums[Columns][2] = {};
+    __device__ void multiply_strip(int warp, const ColumnCursor<passes>& columns, Place& place,
+                                   float* partials) {
+        const int chunk_bytes = arguments_.ring.slot_bytes / dot_warps;
+        TileSums<Tile, passes> sums(columns);
 #pragma unroll 1
-        for (int first = 0; first < tiles_; first += slot_tiles_) {
-            const auto* tiles = reinterpret_cast<const Tile*>(ring_.front());
-            const int count = min(slot_tiles_, tiles_ - first);
-            const auto add = [&](int tile) {
-                accumulate_tile(tiles[tile], activations_, (first + tile) * tile_groups, tiles_ * tile_groups,
-                                sums);
-            };
-            if (Columns == 1 && warp + dot_warps < count) { // two at once hide each other's latency
-                add(warp);
-                add(warp + dot_warps);
+        do {
+            // A strip's chunks in a slot came by one copy, so tiles smaller than the largest lie closer.
+            const int before = min(warp, place.chunk);
+            const auto* tiles =
+                reinterpret_cast<const Tile*>(ring_.front() + (warp - before) * chunk_bytes) + before * chunk;
+            const int first = place.chunk * chunk;
+            if (first + chunk <= tiles_) {
+#pragma unroll
+                for (int i = 0; i < chunk; ++i) {
+                    sums.add(tiles[i], first + i);
+                }
             } else {
 #pragma unroll 1
-                for (int tile = warp; tile < count; tile += dot_warps) {
-                    add(tile);
+                for (int i = 0; first + i < tiles_; ++i) {
+                    sums.add(tiles[i], first + i);
                 }
             }
             ring_.pop();
-        }
-        // Four lanes share each pair of rows. They trade so that lane r ends with the whole of row r.
-        const bool takes_upper = (lane_index() & 8) != 0;
+            place.chunk += dot_warps;
+        } while (place.chunk < chunks_);
 #pragma unroll
-        for (int column = 0; column < Columns; ++column) {
-            float sum = takes_upper ? sums[column][1] : sums[column][0];
-            sum += __shfl_xor_sync(whole_warp, takes_upper ? sums[column][0] : sums[column][1], 8);
-            sum += __shfl_xor_sync(whole_warp, sum, 16);
-            if (lane_index() < strip_rows) {
-                partials[column * batch_rows + lane_index()] = sum;
+        for (int pass = 0; pass < passes; ++pass) {
+            const int column = pass * pass_columns + lane_index() % 4;
+            if (column < staged_.columns) {
+                reinterpret_cast<float2*>(partials)[column * row_pairs + lane_index() / 4] = sums.rows(pass);
             }
         }
+#pragma unroll 1
+        do {
+            place = {place.strip + 1, place.chunk - chunks_};
+        } while (place.chunk >= chunks_);
     }
 
     __device__ Output output_of(int batch) const {
-        const int column = first_column_ + threadIdx.x / batch_rows;
-        int strip = batch + threadIdx.x % batch_rows / strip_rows;
-        if (strip >= end_strip_ || column >= products_.columns || (gated && strip % 2 == 1)) {
+        const int row_in_strip = threadIdx.x % strip_rows;
+        const int own_column = threadIdx.x / strip_rows % staged_.columns;
+        const int own_strip = threadIdx.x / strip_rows / staged_.columns * (products_.gated ? 2 : 1);
+        const int column = first_column_ + own_column;
+        int strip = batch + own_strip;
+        if (own_strip >= arguments_.batch_strips || strip >= end_strip_ || column >= products_.columns) {
             return {};
         }
         const Matrix& matrix = matrix_of(strip);
-        const int row = strip * strip_rows + threadIdx.x % strip_rows;
+        const int row = strip * strip_rows + row_in_strip;
         if (row >= matrix.rows) {
             return {};
         }
         return {matrix.output + static_cast<std::size_t>(column) * matrix.rows + row,
-                adds && matrix.addend != nullptr ? matrix.addend + column * matrix.addend_stride + row
-                                                 : nullptr};
+                matrix.addend != nullptr ? matrix.addend + column * matrix.addend_stride + row : nullptr,
+                own_strip * parts() * part_floats() + own_column * strip_rows + row_in_strip % row_pairs * 2 +
+                    row_in_strip / row_pairs,
+                own_column};
     }
 
-    __device__ void finish(float* output, float addend) const {
-        if (output == nullptr) {
+    __device__ void finish(const Output& output, float addend) const {
+        if (output.address == nullptr) {
             return;
         }
         float scale = 1;
-        if constexpr (normalises) {
+        if (arguments_.prologue == Prologue::normalise) {
             float squares = 0;
-            for (const float part : shared_.squares[threadIdx.x / batch_rows]) {
+            for (const float part : shared_.squares[output.column]) {
                 squares += part;
             }
             scale = rsqrtf(squares / static_cast<float>(products_.width) + products_.epsilon);
         }
-        const auto product = [&](int index) {
+        const auto product = [&](int first) {
             float sum = 0;
-            for (const auto& partials : shared_.partials) {
-                sum += partials[index];
+#pragma unroll
+            for (int part = 0; part < dot_warps; ++part) {
+                sum += part < parts() ? partials_[first + part * part_floats()] : 0;
             }
             return sum * scale;
         };
-        if constexpr (gated) {
-            *output = silu(product(threadIdx.x)) * product(threadIdx.x + strip_rows);
-        } else {
-            *output = product(threadIdx.x) + addend;
-        }
+        const float first = product(output.partial);
+        *output.address = products_.gated ? silu(first) * product(output.partial + parts() * part_floats())
+                                          : first + addend;
     }
 
+    const MatVecArguments& arguments_;
     const Products& products_;
     MatVecShared& shared_;
     Ring ring_;
-    int slot_tiles_;
-    int tiles_; // in a strip
+    int tiles_;  // in a strip
+    int chunks_; // likewise
     int first_strip_;
     int end_strip_;
     int first_column_;
-    QuantizedRows activations_;
+    StagedColumns staged_;
+    float* partials_;
 };
 
-/// With one column, 80 registers are the fewest that spill nothing. They leave room for attention on the same
-/// multiprocessor.
-template <int Columns, class Prologue, class Epilogue>
-__global__ void __maxnreg__(Columns == 1 ? 80 : 96)
+/// The limit on registers leaves room for attention or a delta-net on the same multiprocessor.
+template <int Columns, class Family>
+__global__ void __maxnreg__(Columns == pass_columns ? 96 : 144)
     mul_mat_vec_q(const __grid_constant__ MatVecArguments arguments) {
     __shared__ MatVecShared shared;
     extern __shared__ __align__(128) std::byte mat_vec_memory[];
-    if (!arguments.awaits_experts) {
+    if (!arguments.awaits_experts && !arguments.admits_late) {
         admit_successor();
     }
-    MatVecBlock<Columns, Prologue, Epilogue> block(arguments, shared, mat_vec_memory);
+    MatVecBlock<Columns, Family> block(arguments, shared, mat_vec_memory);
     const int warp = warp_index();
     if (warp == dot_warps) {
-        block.stream_weights(arguments);
+        block.stream_weights();
     } else {
         block.multiply(warp);
     }
-}
-
-template <int Columns>
-Launch launch_for(const Site& site, const MatMul& op, const MatVecPlan& plan) {
-    return with_epilogue(plan.arguments.products, op, [&]<class Epilogue>() {
-        const auto kernel = site.graph[op.input].type == DataType::q8_1
-                                ? mul_mat_vec_q<Columns, Ready, Epilogue>
-                            : op.norm ? mul_mat_vec_q<Columns, Normalise, Epilogue>
-                                      : mul_mat_vec_q<Columns, Quantize, Epilogue>;
-        return make_launch(kernel, plan.grid, plan.arguments);
-    });
 }
 
 } // namespace
 
 Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& products) {
     const MatVecPlan plan = plan_mat_vec(site, op, products);
-    switch (plan.block_columns) {
-    case 8:
-        return launch_for<8>(site, op, plan);
-    case 4:
-        return launch_for<4>(site, op, plan);
-    case 2:
-        return launch_for<2>(site, op, plan);
-    default:
-        return launch_for<1>(site, op, plan);
-    }
+    return with_family(products, [&]<class Family>() {
+        const auto kernel = plan.arguments.block_columns <= pass_columns
+                                ? mul_mat_vec_q<pass_columns, Family>
+                                : mul_mat_vec_q<max_mat_vec_columns, Family>;
+        return make_launch(kernel, plan.grid, plan.arguments);
+    });
 }
 
 } // namespace fuselab::engine::cuda

@@ -1,37 +1,56 @@
 // Picks the kernel for a MatMul from the types of its weights and its activation.
-#include "engine/backends/cuda/kernels/matmul.cuh"
-#include "engine/backends/cuda/kernels/repack.hpp"
+#include "engine/backends/cuda/kernels/mat_mul_plan.cuh"
 #include "engine/graph/products.hpp"
 
 namespace fuselab::engine::cuda {
 namespace {
 
-Matrix matrix_of(const Site& site, const Product& product) {
-    const Tensor& weights = site.graph[product.weights];
-    const bool addend_for_each_column = product.addend && site.rows(*product.addend) > 1;
-    return {.weights = site.addresses[product.weights],
+/// With no addresses.
+Products shape_of_products(const Graph& graph, const MatMul& op) {
+    const std::vector<Product> list = products_of(op);
+    const Tensor& input = graph[op.input];
+    const auto columns = static_cast<int>(graph[list.front().output].rows);
+    Products products{.gated = std::holds_alternative<GatedProduct>(op.products),
+                      .of_one_type = true,
+                      .width = static_cast<int>(input.width),
+                      .columns = columns,
+                      .input_rows = static_cast<int>(input.rows),
+                      .columns_per_input_row = static_cast<int>(columns / input.rows),
+                      .epsilon = op.norm ? op.norm->epsilon : 0,
+                      .stacked = op.experts ? static_cast<int>(graph[list.front().weights].matrices) : 0};
+    for (const Product& product : list) {
+        const Tensor& weights = graph[product.weights];
+        const bool addend_for_each_column = product.addend && graph[*product.addend].rows > 1;
+        products.matrices[products.count++] = {
             .expert_bytes = packed_bytes(weights.type, weights.width, weights.rows),
-            .addend = site.at(product.addend),
-            .output = site.at(product.output),
-            .addend_stride = addend_for_each_column ? site.width(*product.addend) : 0,
+            .addend_stride = addend_for_each_column ? static_cast<int>(graph[*product.addend].width) : 0,
             .rows = static_cast<int>(weights.rows),
+            .tile_bytes = is_quantized(weights.type) ? tile_bytes(weights.type) : 0,
             .type = weights.type};
+        products.of_one_type = products.of_one_type && weights.type == products.matrices[0].type;
+    }
+    return products;
+}
+
+bool suits_float_mat_mul(const MatMul& op, const Products& products) {
+    return products.columns > max_mat_vec_columns && products.of_one_type &&
+           products.matrices[0].type == DataType::f32 && products.width % float_mat_mul_step == 0 &&
+           !products.gated && !op.experts && !op.norm;
 }
 
 } // namespace
 
 Products arguments_of(const Site& site, const MatMul& op) {
-    const std::vector<Product> list = products_of(op);
-    Products products{.width = site.width(op.input),
-                      .columns = site.rows(list.front().output),
-                      .input = site.addresses[op.input],
-                      .input_rows = site.rows(op.input),
-                      .columns_per_input_row = site.rows(list.front().output) / site.rows(op.input),
-                      .norm_weight = op.norm ? site.at(op.norm->weight) : nullptr,
-                      .epsilon = op.norm ? op.norm->epsilon : 0,
-                      .experts = site.at<int>(op.experts)};
-    for (const Product& product : list) {
-        products.matrices[products.count++] = matrix_of(site, product);
+    Products products = shape_of_products(site.graph, op);
+    products.input = site.addresses[op.input];
+    products.norm_weight = op.norm ? site.at(op.norm->weight) : nullptr;
+    products.experts = site.at<int>(op.experts);
+    Matrix* matrix = products.matrices;
+    for (const Product& product : products_of(op)) {
+        matrix->weights = site.addresses[product.weights];
+        matrix->addend = site.at(product.addend);
+        matrix->output = site.at(product.output);
+        ++matrix;
     }
     return products;
 }
@@ -40,13 +59,21 @@ bool is_quantized_mat_vec(const Graph& graph, const MatMul& op) {
     return graph[op.input].type != DataType::f16 && is_quantized(graph[products_of(op).front().weights].type);
 }
 
+std::size_t workspace_bytes(const Graph& graph, const MatMul& op, const Card& card) {
+    return graph[op.input].type == DataType::f16
+               ? plan_mat_mul(card, shape_of_products(graph, op)).workspace_bytes
+               : 0;
+}
+
 Launches lower(const Site& site, const MatMul& op) {
     const Products products = arguments_of(site, op);
     if (site.graph[op.input].type == DataType::f16) {
-        return tensor_core_product(site, op, products);
+        return tensor_core_product(site, products);
     }
-    return {is_quantized_mat_vec(site.graph, op) ? quantized_mat_vec(site, op, products)
-                                                 : float_mat_vec(op, products)};
+    if (is_quantized_mat_vec(site.graph, op)) {
+        return {quantized_mat_vec(site, op, products)};
+    }
+    return {suits_float_mat_mul(op, products) ? float_mat_mul(products) : float_mat_vec(op, products)};
 }
 
 } // namespace fuselab::engine::cuda

@@ -1,20 +1,11 @@
-// What the three matrix-product kernels share: their view of a MatMul, and the tags that name its fused
-// forms.
+// What the matrix-product kernels share: their view of a MatMul.
 #pragma once
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/backends/cuda/kernels/repack.hpp"
+#include "engine/backends/cuda/kernels/tiles.cuh"
 
 namespace fuselab::engine::cuda {
-
-// Prologues: the activation arrives ready, is quantized here, or is normalised (and quantized) here.
-struct Ready {};
-struct Quantize {};
-struct Normalise {};
-
-// Epilogues.
-struct Plain {};
-struct Residual {};
-struct Glu {};
 
 struct Matrix {
     const std::byte* weights;
@@ -23,14 +14,17 @@ struct Matrix {
     float* output;
     int addend_stride; // 0 for a bias
     int rows;
+    int tile_bytes; // 0 unless quantized
     DataType type;
 };
 
-/// A "column" is a row of the output: a token, or one expert of a token. Under Glu the matrices are gate and
-/// up.
+/// A "column" is a row of the output: a token, or one expert of a token. When gated, the matrices are gate
+/// and up.
 struct Products {
     Matrix matrices[max_group_matrices];
     int count;
+    bool gated;
+    bool of_one_type;
     int width;
     int columns;
     const std::byte* input;
@@ -39,6 +33,7 @@ struct Products {
     const float* norm_weight; // may be null
     float epsilon;
     const int* experts; // one for each column, or null
+    int stacked;        // how many there are to choose from, or 0
 
     [[nodiscard]] __device__ int input_row(int column) const {
         return columns_per_input_row == 1 ? column : column / columns_per_input_row;
@@ -56,37 +51,30 @@ __device__ inline const Matrix& locate(const Products& products, int unit_rows, 
     return products.matrices[matrix];
 }
 
-inline bool is_gated(const MatMul& op) {
-    return std::holds_alternative<GatedProduct>(op.products);
-}
-
 /// The number of runs of `unit_rows` output rows.
-inline int count_units(const Products& products, const MatMul& op, int unit_rows) {
+inline int count_units(const Products& products, int unit_rows) {
     int units = 0;
-    for (int i = 0; i < (is_gated(op) ? 1 : products.count); ++i) {
+    for (int i = 0; i < (products.gated ? 1 : products.count); ++i) {
         units += ceil_div(products.matrices[i].rows, unit_rows);
     }
     return units;
 }
 
-/// Calls `action.template operator()<Epilogue>()`.
+/// Calls `action.template operator()<Family>()`. F16 and BF16 go with HighBit.
 template <class Action>
-auto with_epilogue(const Products& products, const MatMul& op, Action&& action) {
-    if (is_gated(op)) {
-        return action.template operator()<Glu>();
-    }
-    for (int i = 0; i < products.count; ++i) {
-        if (products.matrices[i].addend != nullptr) {
-            return action.template operator()<Residual>();
-        }
-    }
-    return action.template operator()<Plain>();
+auto with_family(const Products& products, Action&& action) {
+    return is_low_bit(products.matrices[0].type) ? action.template operator()<LowBit>()
+                                                 : action.template operator()<HighBit>();
 }
 
 Products arguments_of(const Site& site, const MatMul& op);
 
+/// `float_mat_mul` takes widths that are multiples of this.
+inline constexpr int float_mat_mul_step = 16;
+
 Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& products);
 Launch float_mat_vec(const MatMul& op, const Products& products);
-Launches tensor_core_product(const Site& site, const MatMul& op, const Products& products);
+Launch float_mat_mul(const Products& products);
+Launches tensor_core_product(const Site& site, const Products& products);
 
 } // namespace fuselab::engine::cuda

@@ -1,4 +1,4 @@
-// A ring of shared-memory slots that one warp fills from global memory while the others compute. On Hopper
+// A ring of shared-memory slots that some warps fill from global memory while the others compute. On Hopper
 // the bulk copy engine moves the bytes, so a whole ring is in flight at no cost in registers.
 #pragma once
 
@@ -8,6 +8,14 @@
 #include <cstddef>
 
 namespace fuselab::engine::cuda {
+
+// Where clusters are not native, as on sm_120, a copy into a cluster's memory becomes a slow call into the
+// driver that reserves gigabytes. Every compiler that knows such a card has the block's own form.
+#if __CUDA_ARCH__ >= 1000
+#define FUSELAB_BULK_SCOPE "cta"
+#else
+#define FUSELAB_BULK_SCOPE "cluster"
+#endif
 
 inline constexpr int max_ring_slots = 24;
 
@@ -30,16 +38,12 @@ enum class Reuse { none, likely };
 class Ring {
 public:
     /// Called by the whole block, which it synchronises.
-    __device__ Ring(RingBarriers& barriers, std::byte* memory, RingShape shape, int consumer_warps)
-        : barriers_(*kept_shared(&barriers)),
-          memory_(kept_shared(memory)),
-          shape_{kept(shape.slots), kept(shape.slot_bytes)} {
-        if (threadIdx.x == 0) {
-#pragma unroll 1
-            for (int slot = 0; slot < shape.slots; ++slot) {
-                initialise(barriers.filled[slot], 1);
-                initialise(barriers.emptied[slot], consumer_warps);
-            }
+    __device__ Ring(RingBarriers& barriers, std::byte* memory, RingShape shape, int consumer_warps,
+                    int producer_warps = 1)
+        : barriers_(barriers), memory_(memory), shape_(shape) {
+        if (static_cast<int>(threadIdx.x) < shape.slots) {
+            initialise(barriers.filled[threadIdx.x], producer_warps);
+            initialise(barriers.emptied[threadIdx.x], consumer_warps);
 #if __CUDA_ARCH__ >= 900
             asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 #endif
@@ -47,7 +51,7 @@ public:
         __syncthreads();
     }
 
-    // The producer: acquire, copy any number of times, publish.
+    // Each producer warp: acquire, copy any number of times, publish.
 
     __device__ std::byte* acquire() const {
         await(barriers_.emptied[slot_],
@@ -68,7 +72,8 @@ public:
                 asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
             }
             asm volatile("mbarrier.expect_tx.relaxed.cta.shared::cta.b64 [%2], %3;\n"
-                         "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+                         "cp.async.bulk.shared::" FUSELAB_BULK_SCOPE
+                         ".global.mbarrier::complete_tx::bytes.L2::cache_hint"
                          " [%0], [%1], %3, [%2], %4;" ::"r"(shared_address(shared)),
                          "l"(global), "r"(barrier), "r"(bytes), "l"(policy)
                          : "memory");
@@ -110,6 +115,14 @@ public:
     }
 
     __device__ void pop() { pass(barriers_.emptied[slot_]); }
+
+    /// Moves on, and leaves the slot for a copy of this cursor to pop.
+    __device__ void skip() {
+        if (++slot_ == shape_.slots) {
+            slot_ = 0;
+            lap_ ^= 1U;
+        }
+    }
 
 private:
     struct Place {
@@ -161,10 +174,7 @@ private:
                 "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(shared_address(&barrier))
                 : "memory");
         }
-        if (++slot_ == shape_.slots) {
-            slot_ = 0;
-            lap_ ^= 1U;
-        }
+        skip();
     }
 
     RingBarriers& barriers_;
@@ -173,5 +183,7 @@ private:
     int slot_ = 0;
     std::uint32_t lap_ = 0;
 };
+
+#undef FUSELAB_BULK_SCOPE
 
 } // namespace fuselab::engine::cuda

@@ -47,6 +47,15 @@ __device__ uint4 load_matrices(const void* row) {
 
 inline constexpr int panel_steps = panel_values / 16;
 
+/// Keeps the compiler from moving reads or writes of the sums across this point, into a panel's time.
+template <int Runs>
+__device__ void settle(float (&sums)[Runs][4]) {
+#pragma unroll
+    for (float (&run)[4] : sums) {
+        asm volatile("" : "+f"(run[0]), "+f"(run[1]), "+f"(run[2]), "+f"(run[3]));
+    }
+}
+
 // start_panel: sums (16 rows x Columns) += weights (16 x 64) x a panel of activations in shared memory,
 // aligned to 1024 bytes. Four adjacent warps call it together. Its operands are in use until `await_panels`
 // returns.
@@ -62,6 +71,15 @@ __device__ inline void start_step(float (&sums)[4][4], const FragmentA& a, std::
                  "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15}, "
                  "{%16, %17, %18, %19}, %20, 1, 1, 1, 0;"
                  : FUSELAB_SUMS_32(0)
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+}
+
+__device__ inline void start_step(float (&sums)[8][4], const FragmentA& a, std::uint64_t b) {
+    asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 "
+                 "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
+                 "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31}, "
+                 "{%32, %33, %34, %35}, %36, 1, 1, 1, 0;"
+                 : FUSELAB_SUMS_32(0), FUSELAB_SUMS_32(4)
                  : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
 }
 
@@ -85,14 +103,15 @@ __device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_s
     // A matrix descriptor counts in 16 bytes: the address, the distance between runs of eight lines, the
     // swizzle.
     constexpr std::uint64_t layout = std::uint64_t{1} << 62 | std::uint64_t{8 * line_pieces} << 32 | 1U << 16;
-    const std::uint64_t descriptor = layout | (shared_address(panel) & 0x3ffffU) >> 4;
+    // The shuffle tells the compiler that all lanes agree, which saves it a move for each use.
+    const std::uint32_t address = __shfl_sync(whole_warp, (shared_address(panel) & 0x3ffffU) >> 4, 0);
     for (FragmentA& fragment : weights) { // keeps the compiler from finishing them after the fence
         asm volatile("" : "+r"(fragment[0]), "+r"(fragment[1]), "+r"(fragment[2]), "+r"(fragment[3]));
     }
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int step = 0; step < panel_steps; ++step) {
-        start_step(sums, weights[step], descriptor + 2 * step);
+        start_step(sums, weights[step], layout | (address + 2 * step));
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
@@ -100,15 +119,12 @@ __device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_s
 template <int Runs>
 __device__ void await_panels(float (&sums)[Runs][4]) {
     asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-#pragma unroll
-    for (float (&run)[4] : sums) { // keeps the compiler from reading them before the wait
-        asm volatile("" : "+f"(run[0]), "+f"(run[1]), "+f"(run[2]), "+f"(run[3]));
-    }
+    settle(sums);
 }
 
-/// Needed before a panel that `copy_16_bytes` wrote; the bulk copy engine's bytes are visible as they are.
-__device__ inline void expose_lane_copies() {
-    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+/// Waits for all but the last panel that was started.
+__device__ inline void await_earlier_panels() {
+    asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 }
 
 #else
@@ -131,7 +147,7 @@ __device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_s
 template <int Runs>
 __device__ void await_panels(float (& /*sums*/)[Runs][4]) {}
 
-__device__ inline void expose_lane_copies() {}
+__device__ inline void await_earlier_panels() {}
 
 #endif
 

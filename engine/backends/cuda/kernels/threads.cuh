@@ -77,18 +77,21 @@ __device__ void synchronise_first_warps() {
     asm volatile("bar.sync 1, %0;" ::"n"(Warps * warp_threads) : "memory");
 }
 
-/// Counts this block among the `blocks` that share a counter, and publishes what it wrote. The one that gets
-/// `true` sees what all the others did. Called by the whole block.
+/// Publishes what the block wrote before its last barrier, and returns how many of the `blocks` that share
+/// the counter came earlier. The last one sees what all the others did, and leaves the counter at zero.
+__device__ inline unsigned count_arrival(int& counter, unsigned blocks) {
+    unsigned earlier = 0;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(earlier)
+                 : "l"(&counter), "r"(blocks - 1)
+                 : "memory");
+    return earlier;
+}
+
+/// Whether this block is that last one. Called by the whole block.
 __device__ inline bool arrives_last(int& counter, unsigned blocks) {
     __syncthreads();
-    unsigned earlier = blocks;
-    if (threadIdx.x == 0) { // the counter wraps to zero at the last arrival
-        asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
-                     : "=r"(earlier)
-                     : "l"(&counter), "r"(blocks - 1)
-                     : "memory");
-    }
-    return __syncthreads_or(earlier == blocks - 1) != 0;
+    return __syncthreads_or(threadIdx.x == 0 && count_arrival(counter, blocks) == blocks - 1) != 0;
 }
 
 // Programmatic dependent launch. A kernel may start while earlier ones still run. Until `await_predecessors`

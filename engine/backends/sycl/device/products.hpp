@@ -57,7 +57,7 @@ struct Run<names::q4_0> {
 
     [[nodiscard]] float scale(int /*word*/) const { return widened(block.scale); }
     [[nodiscard]] Word codes(int word) const {
-        return minus(word_at(&block.nibbles, word % 4) >> (word / 4 * 4) & 15 * each_byte, 8);
+        return minus(word_at(&block.codes, word % 4) >> (word / 4 * 4) & 15 * each_byte, 8);
     }
 };
 
@@ -84,7 +84,7 @@ struct Run<names::q6_k> {
         return widened(block.scale) * block.group_scales[2 * part + word / 4];
     }
 
-    /// BlockQ6K::code, four at a time.
+    /// Four at a time, where BlockQ6K has them.
     [[nodiscard]] Word codes(int word) const {
         const Word low = word_at(&block.nibbles, part / 4 * 16 + part % 2 * 8 + word) >> (part / 2 % 2 * 4);
         const Word high = word_at(&block.high_pairs, part / 4 * 8 + word) >> (part % 4 * 2);

@@ -115,9 +115,15 @@ TEST_F(Gguf, EveryShorterFileIsCalledCutOff) {
 }
 
 TEST_F(Gguf, NamesAWeightTypeThatTheEngineLacks) {
-    EXPECT_THAT(refusal_with("norm", 12, 23U), HasSubstr("tensor 'norm' has weight type IQ4_XS"));
+    EXPECT_THAT(refusal_with("norm", 12, 21U), HasSubstr("tensor 'norm' has weight type IQ3_S"));
     EXPECT_THAT(refusal_with("experts", 28, 3U), HasSubstr("weight type Q4_1"));
     EXPECT_THAT(refusal_with("norm", 12, 144U), AllOf(HasSubstr("number 144"), HasSubstr("BF16, Q4_0")));
+}
+
+TEST_F(Gguf, TellsAnEarlyBonsaiFileFromADamagedOne) {
+    tensors = {{"ternary", DataType::pq2_0, 1024, 4}, {"norm", DataType::f32, 8}};
+    EXPECT_THAT(refusal_with("ternary", 20, layout_of(DataType::q2_0).gguf_number),
+                HasSubstr("PQ2_0's blocks"));
 }
 
 TEST_F(Gguf, RefusesImpossibleHeaders) {
