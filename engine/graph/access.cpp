@@ -244,6 +244,10 @@ TensorId* convertible_output(Op& op) {
     return std::visit(
         Overloaded{[](RmsNorm& kind) { return &kind.output; }, [](Hadamard& kind) { return &kind.output; },
                    [](Attention& kind) { return &kind.output; }, [](DeltaNet& kind) { return &kind.output; },
+                   [](MatMul& kind) {
+                       auto* gated = std::get_if<GatedProduct>(&kind.products);
+                       return gated != nullptr ? &gated->output : nullptr;
+                   },
                    [](auto&) -> TensorId* { return nullptr; }},
         op);
 }

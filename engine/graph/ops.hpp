@@ -104,7 +104,7 @@ struct Product {
 struct GatedProduct {
     TensorId gate{};
     TensorId up{};
-    TensorId output{};
+    TensorId output{}; // convertible
 };
 
 /// Multiplies each row of one activation by one or more weight matrices. In place: an output over its own

@@ -304,7 +304,11 @@ private:
             require(input.rows == experts.rows || input.rows == rows, "input", "has the wrong shape");
         }
         require(op.experts || weights.matrices == 1, "stack of matrices", "needs a choice of experts");
-        shaped(product.output, "output", weights.rows, rows);
+        if (std::holds_alternative<GatedProduct>(op.products)) {
+            convertible(product.output, weights.rows, rows);
+        } else {
+            shaped(product.output, "output", weights.rows, rows);
+        }
         if (product.addend) {
             shaped(*product.addend, "addend", weights.rows, graph_[*product.addend].rows == 1 ? 1 : rows);
         }

@@ -139,6 +139,10 @@ Objection objection_to(const Graph& graph, const MatMul& op) {
         })) {
         return "weights of one or two bits share no kernel with wider ones";
     }
+    if (const DataType output = graph[products.front().output].type;
+        output != DataType::f32 && output != operand) {
+        return "a product converts its result only to the type that it reads";
+    }
     const bool has_prologue = op.norm || graph[op.input].type != operand;
     if (has_prologue && tokens > max_mat_vec_columns) {
         return fmt::format("a prologue serves at most {} columns: beyond that every block would repeat it",

@@ -20,7 +20,7 @@ struct Matrix {
     Addend addend = Addend::none;
 };
 
-struct Experts {
+struct ExpertUse {
     std::int64_t count = 1;
     std::int64_t chosen = 1;
     bool row_for_each_slot = false; // as the down product reads its input
@@ -32,7 +32,7 @@ struct Form {
     std::vector<Matrix> matrices;
     bool gated = false;
     Prologue prologue = Prologue::converted;
-    std::optional<Experts> experts;
+    std::optional<ExpertUse> experts;
 };
 
 /// Not a power of two, and for the small blocks not a multiple of 256 either.
@@ -82,7 +82,7 @@ protected:
 
     void check(const Form& form) {
         Rig rig(backend());
-        const Experts experts = form.experts.value_or(Experts{});
+        const ExpertUse experts = form.experts.value_or(ExpertUse{});
         const std::int64_t rows = form.tokens * experts.chosen;
         std::vector<Product> products;
         for (const Matrix& matrix : form.matrices) {
@@ -175,6 +175,32 @@ TEST_P(MatMulOp, ResidualInPlace) {
 
 TEST_P(MatMulOp, Gated) {
     sweep([](DataType type) { return Form{.matrices = {{type, 72}, {type, 72}}, .gated = true}; });
+}
+
+TEST_P(MatMulOp, GatedConvertsItsResult) {
+    for (const std::int64_t tokens : token_counts) {
+        for (const std::int64_t hidden : {192, 4480}) {
+            for (const std::int64_t experts : {1, 3}) {
+                Rig rig(backend());
+                const auto stack = [&](std::int64_t width, std::int64_t rows) {
+                    return rig.matrix(DataType::q4_0, width, rows, experts);
+                };
+                GatedProduct gated{stack(64, hidden), stack(64, hidden)};
+                Form form{.width = 64, .tokens = tokens};
+                form.experts = experts > 1 ? std::optional(ExpertUse{experts, 2}) : std::nullopt;
+                MatMul op = with_input(rig, form, gated.gate);
+                const std::int64_t rows = experts > 1 ? 2 * tokens : tokens;
+                gated.output = rig.result("hidden", hidden, rows, 0, rig[op.input].type);
+                op.products = gated;
+                rig.append(op);
+                const Product down{stack(hidden, 16), {}, rig.result("product", 16, rows)};
+                rig.append(
+                    MatMul{.input = gated.output, .experts = op.experts, .products = std::vector{down}});
+                rig.output(down.output);
+                expect_reference(rig.sample());
+            }
+        }
+    }
 }
 
 TEST_P(MatMulOp, Group) {
@@ -275,23 +301,23 @@ TEST_P(MatMulOp, TheShapesOfALargeDecode) {
 }
 
 TEST_P(MatMulOp, Experts) {
-    sweep([](DataType type) { return Form{.matrices = {{type, 24}}, .experts = Experts{5, 2}}; });
+    sweep([](DataType type) { return Form{.matrices = {{type, 24}}, .experts = ExpertUse{5, 2}}; });
 }
 
 TEST_P(MatMulOp, ExpertsWithARowForEachSlot) {
-    sweep([](DataType type) { return Form{.matrices = {{type, 17}}, .experts = Experts{8, 3, true}}; });
+    sweep([](DataType type) { return Form{.matrices = {{type, 17}}, .experts = ExpertUse{8, 3, true}}; });
 }
 
 TEST_P(MatMulOp, ManyExperts) {
     for (const std::int64_t tokens : {1, 4, 33, 200}) {
-        check({256, tokens, {{DataType::q4_k, 40}}, false, Prologue::converted, Experts{128, 8}});
+        check({256, tokens, {{DataType::q4_k, 40}}, false, Prologue::converted, ExpertUse{128, 8}});
     }
-    check({256, 300, {{DataType::q2_0, 20}, {DataType::q2_0, 20}}, true, Prologue::converted, Experts{3, 2}});
+    check({256, 300, {{DataType::q2_0, 20}, {DataType::q2_0, 20}}, true, Prologue::converted, ExpertUse{3, 2}});
 }
 
 TEST_P(MatMulOp, ExpertsGated) {
     sweep([](DataType type) {
-        return Form{.matrices = {{type, 24}, {type, 24}}, .gated = true, .experts = Experts{5, 2}};
+        return Form{.matrices = {{type, 24}, {type, 24}}, .gated = true, .experts = ExpertUse{5, 2}};
     });
 }
 
@@ -300,20 +326,20 @@ TEST_P(MatMulOp, ExpertsNormAndGated) {
         return Form{.matrices = {{type, 24}, {type, 24}},
                     .gated = true,
                     .prologue = Prologue::weighted_norm,
-                    .experts = Experts{5, 2}};
+                    .experts = ExpertUse{5, 2}};
     });
 }
 
 TEST_P(MatMulOp, ExpertsConvertTheirInput) {
     sweep([](DataType type) {
-        return Form{.matrices = {{type, 24}}, .prologue = Prologue::f32, .experts = Experts{5, 2, true}};
+        return Form{.matrices = {{type, 24}}, .prologue = Prologue::f32, .experts = ExpertUse{5, 2, true}};
     });
 }
 
 TEST_P(MatMulOp, ExpertsInAGroupWithAddends) {
     sweep([](DataType type) {
         return Form{.matrices = {{type, 16, Addend::bias}, {type, 8, Addend::residual}},
-                    .experts = Experts{4, 2}};
+                    .experts = ExpertUse{4, 2}};
     });
 }
 

@@ -74,9 +74,12 @@ struct GroupScale {
         return {largest * (1.0F / 127.0F), largest > 1e-30F ? __fdividef(127.0F, largest) : 0.0F};
     }
 
+    /// In the low byte, where adding 1.5 * 2^23 leaves the nearest integer.
+    __device__ std::uint32_t code(float value) const {
+        return __float_as_uint(fmaf(value, inverse, 12582912.0F));
+    }
+
     __device__ std::uint32_t quad(float a, float b, float c, float d) const {
-        // Adding 1.5 * 2^23 rounds to the nearest integer and leaves it in the low byte.
-        const auto code = [&](float value) { return __float_as_uint(fmaf(value, inverse, 12582912.0F)); };
         return __byte_perm(__byte_perm(code(a), code(b), 0x40), __byte_perm(code(c), code(d), 0x40), 0x5410);
     }
 };

@@ -65,11 +65,11 @@ __device__ void dequantize_fragment(const Share& share, int group, int half, std
 template <class Tile>
 __device__ float dequantize_value(const Tile& tile, int row, int index) {
     using Code = typename Tile::Code;
-    const auto share = tile.share(4 * (row % row_pairs) + index % 8 / 2);
+    const int place = byte_in_half(index % 16);
+    const auto share = tile.share(4 * (row % row_pairs) + place / 4);
     const QuadPlace quad{row / row_pairs, index / group_values, index / 16 % 2};
-    const int byte = index % 2 * 2 + index % 16 / 8; // with the lane above, the inverse of value_in_half
     const std::uint32_t levels = share.codes.levels(quad);
-    const int level = static_cast<int>((levels >> (8 * byte)) & 0xffU) >> Tile::Codes::shift_of(quad);
+    const int level = static_cast<int>((levels >> (place % 4 * 8)) & 0xffU) >> Tile::Codes::shift_of(quad);
     auto step = static_cast<float>(share.factors.unit(quad));
     if constexpr (Code::has_multiples) {
         step *= static_cast<float>(share.factors.multiple(quad));

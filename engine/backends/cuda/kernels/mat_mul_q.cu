@@ -59,28 +59,13 @@ public:
 
     __device__ void run() {
         for (Segment segment; segments_.next(segment);) {
-            const Matrix& matrix = *segment.matrix;
             Sums sums = {};
-            if (matrix.addend != nullptr && segment.first_tile == 0) {
-                const float* addend = matrix.addend;
-                for_each_output<2>(
-                    segment, matrix.addend_stride, 0,
-                    [&](int index, int run, int side, int i) { sums[run][2 * side + i] = addend[index]; });
+            if (segment.matrix->addend != nullptr && segment.first_tile == 0) {
+                load_addend(segment, sums);
             }
-            accumulate(matrix.type, segment.end_tile - segment.first_tile, sums);
-            if (segment.shared_task >= 0 && !gather_parts(segment, sums)) {
-                continue;
-            }
-            float* output = matrix.output;
-            if (arguments_.products.gated) {
-                apply_gate(sums);
-                for_each_output<1>(
-                    segment, matrix.rows, warp_ % 2,
-                    [&](int index, int run, int /*side*/, int i) { output[index] = sums[run][i]; });
-            } else {
-                for_each_output<2>(segment, matrix.rows, 0, [&](int index, int run, int side, int i) {
-                    output[index] = sums[run][2 * side + i];
-                });
+            accumulate(segment.matrix->type, segment.end_tile - segment.first_tile, sums);
+            if (segment.shared_task < 0 || gather_parts(segment, sums)) {
+                arguments_.products.gated ? store_gated(segment, sums) : store(segment, sums);
             }
         }
     }
@@ -198,25 +183,68 @@ private:
         }
     }
 
-    /// Calls `action(index, run, side, i)` for this thread's outputs in `Sides` of its two rows: for column
-    /// `8 * run + 2q + i`, which lies at `index` if columns are `stride` apart.
-    template <int Sides, class Action>
-    __device__ void for_each_output(const Segment& segment, int stride, int first_side,
-                                    Action&& action) const {
-        const int row = segments_.first_row_of(segment, warp_) + lane_index() / 4 + row_pairs * first_side;
+    __device__ int own_row(const Segment& segment) const {
+        return segments_.first_row_of(segment, warp_) + lane_index() / 4;
+    }
+
+    __device__ void load_addend(const Segment& segment, Sums& sums) const {
+        const int row = own_row(segment);
         const int rows_left = segment.matrix->rows - row;
+        const int stride = segment.matrix->addend_stride;
+        const float* addend = segment.matrix->addend + row;
+        for_each_column(segment, [&](int column, int run, int i) {
+            sums[run][i] = rows_left > 0 ? addend[column * stride] : 0;
+            sums[run][i + 2] = rows_left > row_pairs ? addend[column * stride + row_pairs] : 0;
+        });
+    }
+
+    __device__ void store(const Segment& segment, const Sums& sums) const {
+        const int row = own_row(segment);
+        const int rows = segment.matrix->rows;
+        float* output = segment.matrix->output + row;
+        for_each_column(segment, [&](int column, int run, int i) {
+            if (row < rows) {
+                output[column * rows] = sums[run][i];
+            }
+            if (row + row_pairs < rows) {
+                output[column * rows + row_pairs] = sums[run][i + 2];
+            }
+        });
+    }
+
+    __device__ void store_gated(const Segment& segment, Sums& sums) const {
+        apply_gate(sums);
+        const int row = own_row(segment) + warp_ % 2 * row_pairs;
+        const int rows = segment.matrix->rows;
+        float* output = segment.matrix->output;
+        if (row >= rows) {
+            return;
+        }
+        if (!arguments_.products.converts) {
+            for_each_column(segment,
+                            [&](int column, int run, int i) { output[column * rows + row] = sums[run][i]; });
+            return;
+        }
+        std::byte* panel = reinterpret_cast<std::byte*>(output) + row % 8 * sizeof(half) +
+                           std::size_t{line_bytes} * arguments_.products.columns * (row / panel_values);
+        for_each_column(segment, [&](int column, int run, int i) {
+            *reinterpret_cast<std::uint16_t*>(panel + swizzled_offset(column, row / 8 % line_pieces)) =
+                pack_halves(sums[run][i], 0);
+        });
+    }
+
+    /// Calls `action(column, run, i)` for each of this thread's columns, whose rows are sums[run][i] and [i +
+    /// 2].
+    template <class Action>
+    __device__ void for_each_column(const Segment& segment, Action&& action) const {
 #pragma unroll
         for (int run = 0; run < runs; ++run) {
 #pragma unroll
             for (int i = 0; i < 2; ++i) {
-                const int column = 8 * run + 2 * (lane_index() % 4) + i;
-                const int start =
-                    segments_.column_of(segment, min(column, segment.columns - 1)) * stride + row;
-#pragma unroll
-                for (int side = 0; side < Sides; ++side) {
-                    if (column < segment.columns && row_pairs * side < rows_left) {
-                        action(start + row_pairs * side, run, side, i);
-                    }
+                const int index = 8 * run + 2 * (lane_index() % 4) + i;
+                const int column = segments_.column_of(segment, min(index, segment.columns - 1));
+                if (index < segment.columns) {
+                    action(column, run, i);
                 }
             }
         }

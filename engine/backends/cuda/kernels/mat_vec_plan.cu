@@ -31,7 +31,9 @@ struct BlockShape {
         const int tiles = ceil_div(products.width, tile_values);
         const int unit_strips = products.gated ? 2 : 1;
         const int row_blocks = std::max(1, card.multiprocessors / ceil_div(products.columns, columns));
-        strips = ceil_div(count_units(products, strip_rows), row_blocks) * unit_strips;
+        const int units_together = products.converts ? group_values / strip_rows : 1;
+        strips =
+            round_up(ceil_div(count_units(products, strip_rows), row_blocks), units_together) * unit_strips;
         chunks = ceil_div(tiles, tiles_in_chunk(products));
         slot_bytes = dot_warps * tiles_in_chunk(products) *
                      std::ranges::max(std::span(products.matrices, products.count), {}, &Matrix::tile_bytes)
@@ -41,7 +43,7 @@ struct BlockShape {
                          neighbour_bytes - activation_bytes;
         const int unit_bytes =
             unit_strips * std::min(chunks, dot_warps) * columns * strip_rows * sizeof(float);
-        const int units = std::clamp((room - slot_bytes) / unit_bytes, 1, dot_threads / strip_rows / columns);
+        const int units = 2 * std::clamp((room - slot_bytes) / (2 * unit_bytes), 1, dot_warps / columns);
         batch_strips = std::min(strips, units * unit_strips);
         const int partial_bytes = batch_strips / unit_strips * unit_bytes;
         other_bytes = activation_bytes + partial_bytes;

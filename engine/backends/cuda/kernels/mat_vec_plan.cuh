@@ -18,11 +18,22 @@ inline constexpr int chunk_tiles = std::is_same_v<Family, LowBit> ? 4 : 2;
 /// The activation arrives ready, is quantized here, or is normalised and quantized here.
 enum class Prologue : std::uint8_t { ready, quantize, normalise };
 
+/// What one thread writes at the end of a batch. It waits in shared memory, as the products need the
+/// registers.
+struct BatchOutput {
+    int index; // in its matrix's output, or -1
+    float addend;
+    std::uint16_t partial;
+    std::uint8_t matrix;
+    std::uint8_t column; // within the block
+};
+
 /// A block's own variables. The ring, the activation and the partial sums follow them.
 struct MatVecShared {
     RingBarriers barriers;
     uint4 spare;
     float squares[max_mat_vec_columns][dot_warps];
+    BatchOutput outputs[dot_threads];
 };
 
 struct MatVecArguments {

@@ -71,22 +71,22 @@ public:
 
     /// Latency is what counts here, so all that can be is worked out before the wait.
     __device__ void multiply(int warp) {
-        Output output = output_of(first_strip_);
-        output = {kept(output.address), kept(output.addend), kept(output.partial), kept(output.column)};
+        const float* addend = kept(prepare_output(first_strip_));
         Place place{kept(first_strip_ + warp / chunks_), kept(warp % chunks_)};
         Staging(products_, staged_, first_column_).run(arguments_.prologue, warp, shared_.squares);
         const ColumnCursor<passes> columns(staged_);
 #pragma unroll 1
         for (int batch = first_strip_; batch < end_strip_; batch += arguments_.batch_strips) {
             if (batch != first_strip_) {
-                output = output_of(batch);
+                addend = prepare_output(batch);
             }
-            // Asked for now, so that it has arrived by the time it is needed.
-            const float addend = output.addend != nullptr ? *output.addend : 0.0F;
+            if (addend != nullptr) { // asked for now, so that it has arrived by the time it is needed
+                copy_4_bytes(&shared_.outputs[threadIdx.x].addend, addend);
+            }
             synchronise_first_warps<dot_warps>();
             multiply_batch(batch, warp, columns, place);
             synchronise_first_warps<dot_warps>();
-            finish(output, addend);
+            finish();
         }
     }
 
@@ -98,14 +98,6 @@ private:
     struct Place {
         int strip;
         int chunk;
-    };
-
-    /// What one thread writes at the end of a batch.
-    struct Output {
-        float* address = nullptr;
-        const float* addend = nullptr;
-        int partial = 0;
-        int column = 0; // within the block
     };
 
     // The partial sums of a batch: by strip, then by first chunk, by column and by row.
@@ -195,29 +187,39 @@ private:
         } while (place.chunk >= chunks_);
     }
 
-    __device__ Output output_of(int batch) const {
-        const int row_in_strip = threadIdx.x % strip_rows;
-        const int own_column = threadIdx.x / strip_rows % staged_.columns;
-        const int own_strip = threadIdx.x / strip_rows / staged_.columns * (products_.gated ? 2 : 1);
+    /// Notes this thread's output, and returns where its addend lies, if it has one.
+    __device__ const float* prepare_output(int batch) const {
+        const unsigned thread = kept(threadIdx.x); // else all that follows from it holds registers throughout
+        BatchOutput& output = shared_.outputs[thread];
+        output.index = -1;
+        // A warp has two strips' rows of one column, which are one group if they are to be quantized.
+        const int row_in_strip = thread % strip_rows;
+        const int own_column = thread / warp_threads % staged_.columns;
+        const int own_unit = thread / warp_threads / staged_.columns * 2 + thread % warp_threads / strip_rows;
+        const int own_strip = own_unit * (products_.gated ? 2 : 1);
         const int column = first_column_ + own_column;
         int strip = batch + own_strip;
         if (own_strip >= arguments_.batch_strips || strip >= end_strip_ || column >= products_.columns) {
-            return {};
+            return nullptr;
         }
         const Matrix& matrix = matrix_of(strip);
         const int row = strip * strip_rows + row_in_strip;
         if (row >= matrix.rows) {
-            return {};
+            return nullptr;
         }
-        return {matrix.output + static_cast<std::size_t>(column) * matrix.rows + row,
-                matrix.addend != nullptr ? matrix.addend + column * matrix.addend_stride + row : nullptr,
-                own_strip * parts() * part_floats() + own_column * strip_rows + row_in_strip % row_pairs * 2 +
-                    row_in_strip / row_pairs,
-                own_column};
+        const int partial = own_strip * parts() * part_floats() + own_column * strip_rows +
+                            row_in_strip % row_pairs * 2 + row_in_strip / row_pairs;
+        output = {.index = column * matrix.rows + row,
+                  .partial = static_cast<std::uint16_t>(partial),
+                  .matrix = static_cast<std::uint8_t>(&matrix - products_.matrices),
+                  .column = static_cast<std::uint8_t>(own_column)};
+        return matrix.addend != nullptr ? matrix.addend + column * matrix.addend_stride + row : nullptr;
     }
 
-    __device__ void finish(const Output& output, float addend) const {
-        if (output.address == nullptr) {
+    __device__ void finish() const {
+        await_copies();
+        const BatchOutput output = shared_.outputs[threadIdx.x];
+        if (output.index < 0) {
             return;
         }
         float scale = 1;
@@ -237,8 +239,26 @@ private:
             return sum * scale;
         };
         const float first = product(output.partial);
-        *output.address = products_.gated ? silu(first) * product(output.partial + parts() * part_floats())
-                                          : first + addend;
+        const float result = products_.gated ? silu(first) * product(output.partial + parts() * part_floats())
+                                             : first + output.addend;
+        if (products_.converts) {
+            store_quantized(output.index, result);
+        } else {
+            products_.matrices[output.matrix].output[output.index] = result;
+        }
+    }
+
+    /// Called by a whole warp, for a group.
+    __device__ void store_quantized(int index, float value) const {
+        const Matrix& matrix = products_.matrices[0];
+        const QuantizedRows rows = QuantizedRows::in(reinterpret_cast<std::byte*>(matrix.output),
+                                                     std::size_t{1} * products_.columns * matrix.rows);
+        const GroupScale group = GroupScale::of<warp_threads>({value});
+        reinterpret_cast<std::uint8_t*>(
+            rows.halves + index / half_values)[byte_in_half(index % half_values)] = group.code(value);
+        if (lane_index() == 0) {
+            rows.scales[index / group_values] = group.scale;
+        }
     }
 
     const MatVecArguments& arguments_;

@@ -11,6 +11,7 @@ Products shape_of_products(const Graph& graph, const MatMul& op) {
     const Tensor& input = graph[op.input];
     const auto columns = static_cast<int>(graph[list.front().output].rows);
     Products products{.gated = std::holds_alternative<GatedProduct>(op.products),
+                      .converts = graph[list.front().output].type != DataType::f32,
                       .of_one_type = true,
                       .width = static_cast<int>(input.width),
                       .columns = columns,

@@ -24,6 +24,7 @@ struct Products {
     Matrix matrices[max_group_matrices];
     int count;
     bool gated;
+    bool converts; // a gated output goes straight to the type of the activation
     bool of_one_type;
     int width;
     int columns;

@@ -27,6 +27,11 @@ __host__ __device__ constexpr int value_in_half(int quad, int byte) {
     return 2 * quad + byte / 2 + 8 * (byte % 2);
 }
 
+/// Its inverse: `4 * quad + byte`.
+__host__ __device__ constexpr int byte_in_half(int value) {
+    return value % 8 * 2 + value / 8;
+}
+
 /// Which of a lane's sixteen quads: `side` is 0 for row r and 1 for row r + 8.
 struct QuadPlace {
     int side;
@@ -141,7 +146,7 @@ private:
 // The factors of rows r and r + 8, for each Scaling.
 
 __device__ inline half half_in(std::uint32_t word, QuadPlace quad) {
-    return quad.side == 0 ? __low2half(halves_of(word)) : __high2half(halves_of(word));
+    return quad.side == 0 ? halves_of(word).x : halves_of(word).y;
 }
 
 __device__ inline std::uint32_t on_its_side(Half value, QuadPlace quad) {
