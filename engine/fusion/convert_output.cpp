@@ -25,7 +25,7 @@ Proposals propose_convert_output(const Dataflow& flow, NodeId node) {
 
 extern const Pass convert_output = {
     .name = "convert_output",
-    .pattern = "RmsNorm, Hadamard, Attention or DeltaNet -> Convert",
+    .pattern = "RmsNorm, Hadamard, Attention, DeltaNet or a gated MatMul -> Convert",
     .bit_exact = false,
     .propose = propose_convert_output,
 };

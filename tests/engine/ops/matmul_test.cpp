@@ -312,7 +312,8 @@ TEST_P(MatMulOp, ManyExperts) {
     for (const std::int64_t tokens : {1, 4, 33, 200}) {
         check({256, tokens, {{DataType::q4_k, 40}}, false, Prologue::converted, ExpertUse{128, 8}});
     }
-    check({256, 300, {{DataType::q2_0, 20}, {DataType::q2_0, 20}}, true, Prologue::converted, ExpertUse{3, 2}});
+    check(
+        {256, 300, {{DataType::q2_0, 20}, {DataType::q2_0, 20}}, true, Prologue::converted, ExpertUse{3, 2}});
 }
 
 TEST_P(MatMulOp, ExpertsGated) {

@@ -2,6 +2,7 @@
 #include "engine/formats/quantize.hpp"
 #include "tests/engine/harness/backend_test.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace fuselab::engine {
