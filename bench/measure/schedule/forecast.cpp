@@ -50,7 +50,7 @@ CellForecast forecast_cell(const Cell& cell, std::size_t sharers, const TimingOp
                                          2 * cell.depth() * prompt_token_seconds,
                       .on_gpu = on_gpu};
     const Schedule schedule = is_command ? Schedule::launch : timing.schedule.value_or(Schedule::resident);
-    const TimingPlan plan = plan_timing(cell.test, schedule, timing.series, paces);
+    const TimingPlan plan = plan_timing(cell.test, schedule, timing, paces);
     const double warm_up_passes = cell.test.prompt > 0 || is_command ? plan.warm_ups : 0;
     return {2 * (plan.passes + warm_up_passes) * paces.pass_seconds +
                 paces.restart_seconds / static_cast<double>(sharers),

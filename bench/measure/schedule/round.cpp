@@ -101,8 +101,9 @@ private:
             const Paces paces{.pass_seconds = group_.pass_seconds.at(index),
                               .restart_seconds = (loading_seconds + group_.warm_up_seconds) / pairs_of_arms,
                               .ceiling_seconds = ceiling_seconds_,
-                              .on_gpu = group_.on_gpu};
-            plan = plan_timing(run_.cells[index].test, group_.schedule, timing_.series, paces);
+                              .on_gpu = group_.on_gpu,
+                              .starts_together = group_.starts_at_once > 1};
+            plan = plan_timing(run_.cells[index].test, group_.schedule, timing_, paces);
         }
         return *plan;
     }

@@ -62,16 +62,27 @@ bool is_affordable(const TimingPlan& plan, const Paces& paces) {
            std::min(longest_seconds, paces.ceiling_seconds.value_or(longest_seconds));
 }
 
-TimingPlan usual_block(const Test& test, Schedule schedule, std::optional<Series> series,
-                       const Paces& paces) {
+/// Where starts are cheap, more and shorter blocks pay. Less so without a precision to reach, since the
+/// search for stalls then wants the slices anyway. A trimmed series that is to decide alone needs the most.
+int least_pairs_for(const TimingOptions& timing, const Paces& paces) {
+    constexpr int usual_pairs = 32;
+    if (!paces.starts_together || timing.series) {
+        return usual_pairs;
+    }
+    return timing.precision_percent ? fewest_pairs_to_trim : 2 * fewest_pairs_to_trim;
+}
+
+TimingPlan usual_block(const Test& test, Schedule schedule, const TimingOptions& timing, const Paces& paces) {
     TimingPlan plan{.schedule = schedule, .warm_ups = warm_ups_needed(paces.on_gpu)};
     if (schedule == Schedule::launch) {
         plan.passes = test.benchmark.empty() ? passes_worth_a_restart(test, paces) : 1;
         return plan;
     }
-    // Stalls are trimmed wherever 32 pairs are cheap: a prompt on a GPU has them too, from its host. Decoding
-    // on a GPU is steady within a start, so there short blocks pay.
-    const TimingPlan shortest = trimmed(plan, test, fewest_pairs_to_trim);
+    // Stalls are trimmed wherever enough pairs are cheap: a prompt on a GPU has them too, from its host.
+    // Decoding on a GPU is steady within a start, so there short blocks pay.
+    const std::optional<Series> series = timing.series;
+    const int least_pairs = least_pairs_for(timing, paces);
+    const TimingPlan shortest = trimmed(plan, test, least_pairs);
     const bool is_steady = paces.on_gpu && test.generate > 0;
     if (series == Series::total || (!series && (is_steady || !is_affordable(shortest, paces)))) {
         return whole_passes(plan, test, paces);
@@ -80,11 +91,11 @@ TimingPlan usual_block(const Test& test, Schedule schedule, std::optional<Series
     const int best_pairs =
         std::min(most_pairs, pairs_per_block(std::max(paces.restart_seconds, 1e-6), slice_seconds));
     const int worthwhile_pairs = test.generate == 0 ? passes_worth_a_restart(test, paces) : 0;
-    const TimingPlan best = trimmed(plan, test, std::max(best_pairs, worthwhile_pairs));
+    const TimingPlan best = trimmed(plan, test, std::max({least_pairs, best_pairs, worthwhile_pairs}));
     return is_affordable(best, paces) ? best : shortest;
 }
 
-/// A stall that comes once in N passes by chance shows within 3 N, 19 times of 20. One that comes at a
+/// A stall that comes once in N passes by chance shows within 3.5 N, 97 times of 100. One that comes at a
 /// process's Nth pass needs a process that lives so long. Slow tests get what time allows.
 TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& paces) {
     constexpr int rarest_prompts = 100;
@@ -97,7 +108,8 @@ TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& pac
     };
     const bool has_prompt = test.prompt > 0;
     const int lifetime = has_prompt ? rarest_prompts : divided_up(2 * rarest_tokens, test.generate);
-    const int exposure = has_prompt ? 3 * rarest_prompts : divided_up(3 * rarest_tokens, test.generate);
+    const int exposure =
+        has_prompt ? rarest_prompts * 7 / 2 : divided_up(rarest_tokens * 7 / 2, test.generate);
     plan.least_passes = passes_within(search_seconds, 6, exposure);
     if (plan.passes < lifetime) {
         TimingPlan longer = plan;
@@ -115,9 +127,8 @@ int warm_ups_needed(bool on_gpu) {
     return on_gpu ? 2 : 1;
 }
 
-TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series,
-                       const Paces& paces) {
-    const TimingPlan plan = usual_block(test, schedule, series, paces);
+TimingPlan plan_timing(const Test& test, Schedule schedule, const TimingOptions& timing, const Paces& paces) {
+    const TimingPlan plan = usual_block(test, schedule, timing, paces);
     return test.benchmark.empty() ? with_stall_search(plan, test, paces) : plan;
 }
 

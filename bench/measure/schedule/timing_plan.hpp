@@ -16,12 +16,13 @@ struct Paces {
     double restart_seconds = 0;            // getting both arms ready
     std::optional<double> ceiling_seconds; // what a limit on the run leaves for this cell in a block
     bool on_gpu = false;
+    bool starts_together = false; // several rounds load at once
 };
 
 /// The passes of a fresh process that are slower than the rest.
 int warm_ups_needed(bool on_gpu);
 
-TimingPlan plan_timing(const Test& test, Schedule schedule, std::optional<Series> series, const Paces& paces);
+TimingPlan plan_timing(const Test& test, Schedule schedule, const TimingOptions& timing, const Paces& paces);
 
 /// The cell's whole test.
 Work whole_work(const Cell& cell);

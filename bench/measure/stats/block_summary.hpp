@@ -16,8 +16,8 @@ struct BlockSummary {
     int pairs = 0;
 };
 
-/// With fewer pairs a block the stall guard misses too much, and only total time may be judged.
-inline constexpr int fewest_pairs_to_trim = 32;
+/// With fewer pairs a block has no spread to tell a stall by, and only total time is judged.
+inline constexpr int fewest_pairs_to_trim = 12;
 
 /// The pairs come in the order timed. Throws when there is none, or when a time is not positive and finite.
 BlockSummary summarize_block(std::span<const SlicePair> pairs);

@@ -48,11 +48,14 @@ double half_width_percent(const Estimate& estimate) {
                              : std::numeric_limits<double>::infinity();
 }
 
-/// Whether the interval would clear delta, were it to shrink about its middle until the last block.
-bool is_likely_to_settle(const Estimate& estimate, int blocks, double delta_percent) {
-    const double margin =
-        half_width_percent(estimate) * std::sqrt(static_cast<double>(blocks) / default_max_blocks);
-    return std::abs(std::abs(estimate.change_percent) - delta_percent) > margin;
+/// Whether the interval would clear delta, were it to shrink about its middle until the last block. It
+/// shrinks sooner when a few stalls are all that widens it.
+bool is_likely_to_settle(const Judgement& judgement, int blocks, double delta_percent) {
+    const double done = static_cast<double>(blocks) / default_max_blocks;
+    const bool is_blurred =
+        judgement.trimmed && !stalls_are_uneven(judgement) && clears_delta(*judgement.trimmed, delta_percent);
+    const double margin = half_width_percent(judgement.estimate()) * (is_blurred ? done : std::sqrt(done));
+    return std::abs(std::abs(judgement.estimate().change_percent) - delta_percent) > margin;
 }
 
 } // namespace
@@ -164,7 +167,7 @@ bool StoppingRule::enough(const Judgement& judgement) const {
     if (criteria_.max_blocks || blocks < usual_max_blocks) {
         return false;
     }
-    return blocks >= default_max_blocks || !is_likely_to_settle(estimate, blocks, criteria_.delta_percent);
+    return blocks >= default_max_blocks || !is_likely_to_settle(judgement, blocks, criteria_.delta_percent);
 }
 
 StoppingRule rule_after(std::span<const Block> blocks, const Criteria& criteria) {

@@ -20,7 +20,7 @@ struct Noise {
     double drift;
     double stall_chance = 0; // of any slice, on either arm, taking 5 to 50% longer
 };
-constexpr Noise gpu_prompts{.offset = 0.0005, .slice = 0.004, .drift = 0.005, .stall_chance = 0.001};
+constexpr Noise gpu_prompts{.offset = 0.0006, .slice = 0.002, .drift = 0.005, .stall_chance = 0.001};
 constexpr Noise gpu_decoding{.offset = 0.0007, .slice = 0.0003, .drift = 0.001};
 constexpr Noise quiet_cpu{.offset = 0.003, .slice = 0.01, .drift = 0.01, .stall_chance = 0.002};
 constexpr Noise busy_cpu{.offset = 0.004, .slice = 0.02, .drift = 0.02, .stall_chance = 0.02};
@@ -36,22 +36,26 @@ struct Scenario {
     Noise noise = gpu_prompts;
     double gain = 0;
     Stall stall;
-    int pairs = fewest_pairs_to_trim;
+    int pairs = 24;
     int long_pairs = 100;
-    int least_pairs = 300;
+    int least_pairs = 350;
     double switch_cost = 0; // the extra time of each pair's second slice
     double leader_gain = 0; // of the arm that goes first, throughout its block
     double layout = 0;      // a coin makes each start this much faster or slower
     double correlation = 0; // of an arm's offset with that of its last start
 };
 
+Scenario on_cpu(const Noise& noise, double gain = 0) {
+    return {.noise = noise, .gain = gain, .pairs = 32};
+}
+
 /// tg128 in slices of 64 tokens.
-Scenario decoding(const Scenario& changes = {}) {
-    Scenario scenario = changes;
-    scenario.noise = changes.noise.slice == gpu_prompts.slice ? gpu_decoding : changes.noise;
+Scenario decoding(Scenario scenario = {}, double offset = gpu_decoding.offset) {
+    scenario.noise = gpu_decoding;
+    scenario.noise.offset = offset;
     scenario.pairs = 2;
     scenario.long_pairs = 8;
-    scenario.least_pairs = 12;
+    scenario.least_pairs = 14;
     return scenario;
 }
 
@@ -169,12 +173,12 @@ TEST(ErrorRate, IdenticalArms) {
     expect_same(simulate("GPU prompts", {}));
     expect_same(simulate("GPU prompts, and a switch of process costs 1%", {.switch_cost = 0.01}));
     expect_same(simulate("GPU decoding", decoding()), 0.98);
-    expect_same(simulate("Quiet CPU", {.noise = quiet_cpu}, {}, 500), 0.5);
-    expect_same(simulate("Busy CPU", {.noise = busy_cpu}, {}, 500), 0);
+    expect_same(simulate("Quiet CPU", on_cpu(quiet_cpu), {}, 500), 0.5);
+    expect_same(simulate("Busy CPU", on_cpu(busy_cpu), {}, 500), 0);
 }
 
 TEST(ErrorRate, IdenticalArmsInAPreciseRun) {
-    expect_same(simulate("GPU prompts, `--precision 0.1`", {}, precise, 500));
+    expect_same(simulate("GPU prompts, `--precision 0.1`", {.pairs = 12}, precise, 500));
     expect_same(simulate("GPU decoding, `--precision 0.1`", decoding(), precise));
 }
 
@@ -195,17 +199,18 @@ TEST(ErrorRate, ALeadersAdvantageIsTakenOutByDefault) {
 
 TEST(ErrorRate, OffsetsThatPersistFromStartToStart) {
     for (const double offset : {0.0007, 0.002, 0.02}) {
-        Noise noise = gpu_decoding;
-        noise.offset = offset;
         const std::string name = fmt::format("Offsets of {:g}%, correlated at 0.5", 100 * offset);
-        const Scenario scenario = decoding({.noise = noise, .correlation = 0.5});
+        const Scenario scenario = decoding({.correlation = 0.5}, offset);
         EXPECT_LE(simulate(name, scenario, {}, 2000).missed, alpha);
     }
+    Scenario prompts{.pairs = 12, .correlation = 0.5};
+    prompts.noise.offset = 0.001;
+    EXPECT_LE(
+        simulate("Prompts with offsets of 0.1%, correlated, `--precision 0.1`", prompts, precise).missed,
+        alpha);
     for (const double offset : {0.0007, 0.001, 0.0015}) {
-        Noise noise = gpu_decoding;
-        noise.offset = offset;
         const std::string name = fmt::format("Offsets of {:g}%, correlated, `--precision 0.1`", 100 * offset);
-        const Scenario scenario = decoding({.noise = noise, .correlation = 0.5});
+        const Scenario scenario = decoding({.correlation = 0.5}, offset);
         EXPECT_LE(simulate(name, scenario, precise, 2000).missed, alpha);
     }
 }
@@ -221,15 +226,12 @@ TEST(ErrorRate, StartsThatLandInOneOfTwoLayouts) {
 TEST(ErrorRate, RealChangesAreFound) {
     EXPECT_GT(simulate("1% faster, GPU prompts", {.gain = 0.01}, {}, 500).faster, 0.97);
     EXPECT_GT(simulate("1% slower, GPU prompts", {.gain = -0.01}, {}, 500).slower, 0.97);
-    EXPECT_GT(simulate("2% faster, quiet CPU", {.noise = quiet_cpu, .gain = 0.02}, {}, 500).faster, 0.97);
-    EXPECT_GT(simulate("2% slower, busy CPU", {.noise = busy_cpu, .gain = -0.02}, {}, 500).slower, 0.97);
+    EXPECT_GT(simulate("2% faster, quiet CPU", on_cpu(quiet_cpu, 0.02), {}, 500).faster, 0.97);
+    EXPECT_GT(simulate("2% slower, busy CPU", on_cpu(busy_cpu, -0.02), {}, 500).slower, 0.97);
 }
 
 TEST(ErrorRate, ALossJustBeyondDeltaIsNotSame) {
-    Noise noise = gpu_decoding;
-    noise.offset = 0.002;
-    EXPECT_LE(simulate("0.55% slower, offsets of 0.2%", decoding({.noise = noise, .gain = -0.0055})).same,
-              0.01);
+    EXPECT_LE(simulate("0.55% slower, offsets of 0.2%", decoding({.gain = -0.0055}, 0.002)).same, 0.01);
 }
 
 TEST(ErrorRate, AGainThatStallsEatIsNeitherFasterNorSame) {

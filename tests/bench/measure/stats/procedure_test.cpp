@@ -156,7 +156,7 @@ TEST(BlockSummary, AStallMovesTheTotalButNotTheTrimmedMean) {
 /// Equal arms in ABBA order, where a switch of process costs 1%.
 std::vector<SlicePair> switching_pairs() {
     std::vector<SlicePair> pairs;
-    while (std::ssize(pairs) < fewest_pairs_to_trim) {
+    while (pairs.size() < 32) {
         pairs.insert(pairs.end(), {{100, 101}, {101, 100}});
     }
     return pairs;
@@ -192,7 +192,7 @@ TEST(BlockSummary, ImpossibleTimesAreErrors) {
 }
 
 TEST(BlockSummary, PairsPerBlockAreEvenAndEnough) {
-    EXPECT_EQ(pairs_per_block(8, 0.1), 32);
+    EXPECT_EQ(pairs_per_block(1, 0.1), 12);
     EXPECT_EQ(pairs_per_block(60, 0.1), 52); // 51.96
     EXPECT_EQ(pairs_per_block(61, 0.1), 54); // 52.39
 }

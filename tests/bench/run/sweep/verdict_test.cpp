@@ -46,12 +46,12 @@ TEST_P(LateStalls, AtEvery100thPromptOfAProcessAreSlower) {
 INSTANTIATE_TEST_SUITE_P(Schedules, LateStalls, ::testing::Values(Schedule::resident, Schedule::launch),
                          [](const auto& each) { return std::string(name_of(each.param)); });
 
-TEST(Search, AQuickPromptIsRunThreeHundredTimesBeforeItIsFaster) {
+TEST(Search, AQuickPromptIsRun350TimesBeforeItIsFaster) {
     ScriptedRig rig;
     rig.matrix.generations = {0};
     const auto run = rig.run({at_speed(20'000), at_speed(20'200)});
     EXPECT_EQ(verdict_of(run), Verdict::faster);
-    EXPECT_GE(run.cells[0].exposure().in_all, 300 * 512);
+    EXPECT_GE(run.cells[0].exposure().in_all, 350 * 512);
     EXPECT_EQ(run.cells[0].exposure().in_one_start, 100 * 512);
 }
 
