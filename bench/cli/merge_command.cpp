@@ -47,6 +47,9 @@ int merge_all(const Invocation& invocation) {
                 warn(fmt::format(
                     "run {} of {} is run {} here, and each was resumed by itself; both stay as they are",
                     run.source_id, file, run.id));
+            } else if (run.outcome == Merged::running) {
+                warn(fmt::format("run {} of {} is run {} here, which is going on; it stays as it is",
+                                 run.source_id, file, run.id));
             }
         }
     }

@@ -1,6 +1,7 @@
 #include "bench/cli/run_selection.hpp"
 
 #include "bench/config/values.hpp"
+#include "bench/store/transfer.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/chrono.h>
@@ -61,7 +62,7 @@ Store existing_store(const Invocation& invocation) {
     if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
         throw Error(ErrorKind::bad_input, "there is no database " + file.string(), "fuselab run makes one");
     }
-    return Store(file);
+    return store_to_read(file);
 }
 
 } // namespace fuselab::bench

@@ -10,7 +10,6 @@
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 #include "bench/store/lookups.hpp"
-#include "bench/store/transfer.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
@@ -44,10 +43,9 @@ Run planned_run(const RunRequest& request) {
 }
 
 Forecast forecast_of(const Run& run, const RunRequest& request, const std::filesystem::path& database) {
-    Store history = exists(database) ? read_store(database) : Store(Database::in_memory(database));
-    const EarlierFigures earlier(history.database());
+    const std::vector<std::optional<double>> earlier = earlier_figures(database, run);
     const auto measured_pass_seconds = [&](const Cell& cell) {
-        const std::optional<double> figure = earlier.of_base(cell, run.arm(cell, Side::base).text);
+        const std::optional<double> figure = earlier.at(cell.id - 1);
         return figure && cell.test.benchmark.empty() ? cell.test.tokens() / *figure : figure;
     };
     const bool has_gpu =

@@ -1,9 +1,11 @@
 #include "bench/store/database.hpp"
 
+#include "bench/system/interrupt.hpp"
 #include "engine/base/overloaded.hpp"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -54,18 +56,22 @@ bool Row::next_is_null() const {
     return sqlite3_column_type(statement_, column_) == SQLITE_NULL;
 }
 
-Database::Database(std::filesystem::path file) : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
-    sqlite3* connection = nullptr;
-    const int status = sqlite3_open(file_.c_str(), &connection);
-    connection_.reset(connection);
-    check(status);
-    constexpr int patience_milliseconds = 60'000;
-    sqlite3_busy_timeout(connection, patience_milliseconds);
-    script("PRAGMA foreign_keys = ON");
+Database::Database(std::filesystem::path file, Disk disk)
+    : file_(std::move(file)), disk_(disk), connection_(connect(file_, disk)) {
+    check(sqlite3_errcode(connection_.get()));
+    sqlite3_busy_handler(
+        connection_.get(),
+        [](void* connection, int refusals) {
+            return wait_for_lock(static_cast<sqlite3*>(connection), refusals) ? 1 : 0;
+        },
+        connection_.get());
+    // Each commit goes on from the log into the file, unless a reader is in the way, so the file alone is
+    // whole.
+    script("PRAGMA foreign_keys = ON; PRAGMA wal_autocheckpoint = 1");
 }
 
 Database Database::in_memory(const std::string& name, std::string_view image) {
-    Database database(":memory:");
+    Database database(":memory:", Disk::shared);
     database.file_ = name;
     if (!image.empty()) {
         auto* copy = static_cast<unsigned char*>(sqlite3_malloc64(image.size()));
@@ -97,6 +103,51 @@ std::string Database::image() {
     return bytes;
 }
 
+Database Database::copy() {
+    Database copy("", Disk::shared);
+    copy.file_ = file_;
+    transaction(Access::read, [&] {
+        script("PRAGMA schema_version"); // names the fault of a file that is no database
+        sqlite3_backup* backup =
+            sqlite3_backup_init(copy.connection_.get(), "main", connection_.get(), "main");
+        sqlite3_backup_step(backup, -1);
+        if (sqlite3_backup_finish(backup) != SQLITE_OK) {
+            throw Error(ErrorKind::system,
+                        fmt::format("cannot make a temporary copy of {}: {}", file_.string(),
+                                    sqlite3_errmsg(copy.connection_.get())),
+                        "set TMPDIR to a folder with room for it");
+        }
+    });
+    return copy;
+}
+
+bool Database::is_writable() const {
+    return sqlite3_db_readonly(connection_.get(), "main") == 0 &&
+           eaccess(absolute(file_).parent_path().c_str(), W_OK) == 0;
+}
+
+void Database::prefer_write_ahead_log() {
+    if (disk_ != Disk::local) {
+        return;
+    }
+    require_sound();
+    // SQLite refuses at once when another process is doing the same.
+    int status = SQLITE_OK;
+    int refusals = 0;
+    do {
+        status = sqlite3_exec(connection_.get(), "PRAGMA journal_mode = WAL", nullptr, nullptr, nullptr);
+    } while (status == SQLITE_BUSY && !was_signalled() && wait_for_lock(connection_.get(), refusals++));
+    check(status);
+}
+
+void Database::suit_journal_to_disk() {
+    if (disk_ == Disk::shared && has_write_ahead_log(connection_.get()) && is_writable()) {
+        require_sound();
+        // The lock goes with the next read.
+        script("PRAGMA journal_mode = DELETE; PRAGMA locking_mode = NORMAL; PRAGMA schema_version");
+    }
+}
+
 void Database::script(const std::string& sql) {
     check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
@@ -106,19 +157,32 @@ void Database::execute(std::string_view sql, Parameters parameters) {
 }
 
 void Database::for_each(std::string_view sql, Parameters parameters, const std::function<void(Row&)>& take) {
-    sqlite3_stmt* statement = nullptr;
-    check(
-        sqlite3_prepare_v2(connection_.get(), sql.data(), static_cast<int>(sql.size()), &statement, nullptr));
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+    // It is taken out while it runs, since `take` may ask for the same text again.
+    const auto idle = idle_statements_.find(sql);
+    Statement statement(idle == idle_statements_.end() ? nullptr : idle->second.release(), sqlite3_finalize);
+    if (!statement) {
+        sqlite3_stmt* prepared = nullptr;
+        check(sqlite3_prepare_v2(connection_.get(), sql.data(), static_cast<int>(sql.size()), &prepared,
+                                 nullptr));
+        statement.reset(prepared);
+    }
     for (int place = 1; const Parameter& parameter : parameters) {
-        check(bind(statement, place++, parameter));
+        check(bind(statement.get(), place++, parameter));
     }
     int status = SQLITE_ROW;
-    while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        Row row(statement);
+    while ((status = sqlite3_step(statement.get())) == SQLITE_ROW) {
+        Row row(statement.get());
         take(row);
     }
     check(status);
+    steps_ += sqlite3_stmt_status(statement.get(), SQLITE_STMTSTATUS_VM_STEP, 1);
+    sqlite3_reset(statement.get());
+    sqlite3_clear_bindings(statement.get());
+    if (idle == idle_statements_.end()) {
+        idle_statements_.emplace(sql, std::move(statement));
+    } else {
+        idle->second = std::move(statement);
+    }
 }
 
 std::optional<std::int64_t> Database::integer(std::string_view sql, Parameters parameters) {
@@ -132,7 +196,7 @@ void Database::transaction(Access access, const std::function<void()>& work) {
         work();
         return;
     }
-    if (access == Access::write && !is_known_sound_) {
+    if (access == Access::write) {
         require_sound();
     }
     // A writer locks at once: two that both began as readers could only fail, not wait.
@@ -148,7 +212,9 @@ void Database::transaction(Access access, const std::function<void()>& work) {
 
 /// SQLite notices damage only in the pages that it visits, and would write new runs beside it.
 void Database::require_sound() {
-    for_each("PRAGMA quick_check(1)", {}, [&](Row& row) { is_known_sound_ = row.text() == "ok"; });
+    if (!is_known_sound_) {
+        for_each("PRAGMA quick_check(1)", {}, [&](Row& row) { is_known_sound_ = row.text() == "ok"; });
+    }
     if (!is_known_sound_) {
         throw damage();
     }
@@ -166,12 +232,15 @@ void Database::check(int status) const {
     if (status == SQLITE_CORRUPT) {
         throw damage();
     }
+    if (status == SQLITE_BUSY && was_signalled()) {
+        throw Interrupted{};
+    }
     const std::string cause =
         fmt::format("database {}: {}", file_.string(), sqlite3_errmsg(connection_.get()));
     if (status == SQLITE_NOTADB || status == SQLITE_CANTOPEN || status == SQLITE_READONLY) {
         throw Error(ErrorKind::bad_input, cause, "choose another with --db");
     }
-    throw Error(ErrorKind::system, cause);
+    throw Error(status == SQLITE_NOMEM ? ErrorKind::out_of_memory : ErrorKind::system, cause);
 }
 
 } // namespace fuselab::bench

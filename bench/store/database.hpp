@@ -2,6 +2,7 @@
 // pasted.
 #pragma once
 
+#include "bench/store/connection.hpp"
 #include "engine/base/error.hpp"
 
 #include <concepts>
@@ -9,13 +10,13 @@
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
 
-struct sqlite3;
 struct sqlite3_stmt;
 
 namespace fuselab::bench {
@@ -60,15 +61,25 @@ private:
 
 class Database {
 public:
-    /// Makes the file if there is none. Waits for other processes that are writing.
-    explicit Database(std::filesystem::path file);
+    /// Makes the file if there is none. Every call waits for other processes, until a signal ends the
+    /// program.
+    explicit Database(const std::filesystem::path& file) : Database(file, disk_of(file)) {}
+    Database(std::filesystem::path file, Disk disk);
     /// In memory, from the bytes of a database or from none. Errors call it `name`.
     static Database in_memory(const std::string& name, std::string_view image = {});
 
-    /// The bytes of its file, as of one moment.
+    /// The bytes of one that is in memory.
     std::string image();
+    /// As of one moment, in a temporary file that goes with the copy.
+    Database copy();
+
+    /// Takes up a write-ahead log, if its disk allows one.
+    void prefer_write_ahead_log();
+    /// Gives up the log of a file that was made elsewhere, if this disk allows none.
+    void suit_journal_to_disk();
 
     [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+    [[nodiscard]] bool is_writable() const;
 
     /// Several statements with no parameters.
     void script(const std::string& sql);
@@ -77,18 +88,26 @@ public:
     /// The first column of the first row, unless it is NULL.
     std::optional<std::int64_t> integer(std::string_view sql, Parameters parameters = {});
 
+    /// The instructions that SQLite has run for the last three, which measure their work without a clock.
+    [[nodiscard]] std::int64_t steps() const { return steps_; }
+
     enum class Access { read, write };
     /// All of `work`, or none of it when it throws. Inside another transaction it is part of that one.
     /// Before the first that writes, the whole file is read, and refused if it is damaged.
     void transaction(Access access, const std::function<void()>& work);
 
 private:
+    using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
     void require_sound();
     [[nodiscard]] Error damage() const;
     void check(int status) const;
 
     std::filesystem::path file_;
-    std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
+    Disk disk_;
+    Connection connection_;
+    std::map<std::string, Statement, std::less<>> idle_statements_; // by their text
+    std::int64_t steps_ = 0;
     bool is_known_sound_ = false;
 };
 

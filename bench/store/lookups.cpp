@@ -1,6 +1,10 @@
 #include "bench/store/lookups.hpp"
 
 #include "bench/store/json_columns.hpp"
+#include "bench/store/schema.hpp"
+
+#include <array>
+#include <map>
 
 namespace fuselab::bench {
 
@@ -14,18 +18,34 @@ std::vector<AskedRun> asked_runs(Database& database, const std::filesystem::path
     return runs;
 }
 
-EarlierFigures::EarlierFigures(Database& copy) : database_(copy) {
-    database_.script("CREATE INDEX cells_by_work ON cells (model, test, settings)");
-}
-
-std::optional<double> EarlierFigures::of_base(const Cell& cell, const std::string& base) const {
-    std::optional<double> figure;
-    database_.for_each(R"(
-SELECT j.base FROM judgements j JOIN cells c USING (run, cell) JOIN arms a ON a.run = c.run AND a.arm = c.base_arm
-WHERE c.model = ? AND c.test = ? AND c.settings = ? AND a.text = ? ORDER BY j.run DESC LIMIT 1)",
-                       {cell.model, cell.test.name(), to_column(cell.settings), base},
-                       [&](Row& row) { figure = row.real(); });
-    return figure;
+std::vector<std::optional<double>> earlier_figures(const std::filesystem::path& file, const Run& run) {
+    std::vector<std::optional<double>> figures(run.cells.size());
+    if (std::error_code absent; !exists(file, absent)) {
+        return figures;
+    }
+    Database database(file);
+    if (!has_tables(database)) {
+        return figures;
+    }
+    std::multimap<std::array<std::string, 4>, std::size_t> wanted;
+    for (std::size_t index = 0; const Cell& cell : run.cells) {
+        wanted.insert(
+            {{cell.model, cell.test.name(), to_column(cell.settings), run.arm(cell, Side::base).text},
+             index++});
+    }
+    database.for_each(R"(
+SELECT c.model, c.test, c.settings, a.text, j.base
+FROM judgements j JOIN cells c USING (run, cell) JOIN arms a ON a.run = c.run AND a.arm = c.base_arm
+ORDER BY j.run)",
+                      {}, [&](Row& row) {
+                          const auto [first, end] =
+                              wanted.equal_range({row.text(), row.text(), row.text(), row.text()});
+                          const double figure = row.real();
+                          for (auto match = first; match != end; ++match) {
+                              figures[match->second] = figure;
+                          }
+                      });
+    return figures;
 }
 
 } // namespace fuselab::bench

@@ -1,7 +1,7 @@
 // What earlier runs can tell a new one.
 #pragma once
 
-#include "bench/core/cell.hpp"
+#include "bench/core/run.hpp"
 #include "bench/store/database.hpp"
 
 #include <cstdint>
@@ -20,17 +20,8 @@ struct AskedRun {
 /// How each run was asked for: those begun in `folder` first, and the newest first.
 std::vector<AskedRun> asked_runs(Database& database, const std::filesystem::path& folder);
 
-/// Finds earlier timings of the same work.
-class EarlierFigures {
-public:
-    /// It adds an index, so `copy` must be a copy in memory. That must outlive this.
-    explicit EarlierFigures(Database& copy);
-
-    /// In the test's unit, from the last run of that model, test and settings with this base.
-    [[nodiscard]] std::optional<double> of_base(const Cell& cell, const std::string& base) const;
-
-private:
-    Database& database_;
-};
+/// For each cell, in its test's unit, the base's figure in the last run of that model, test and settings with
+/// the same base. The file may be of any version, or absent, and is not changed.
+std::vector<std::optional<double>> earlier_figures(const std::filesystem::path& file, const Run& run);
 
 } // namespace fuselab::bench

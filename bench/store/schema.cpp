@@ -200,6 +200,30 @@ ALTER TABLE runs ADD COLUMN rules TEXT NOT NULL DEFAULT 'any_gain';
 ALTER TABLE cells ADD COLUMN base_costs TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE cells ADD COLUMN patch_costs TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE judgements ADD COLUMN long_blocks_only INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE watched_tries (
+    watcher TEXT NOT NULL,
+    pull INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    request INTEGER NOT NULL,
+    failures INTEGER NOT NULL,
+    failed_at TEXT NOT NULL,
+    failed_run INTEGER REFERENCES runs ON DELETE SET NULL,
+    due INTEGER,
+    PRIMARY KEY (watcher, pull, head)) WITHOUT ROWID;
+
+CREATE TABLE idle_pulls (
+    watcher TEXT NOT NULL,
+    pull INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    updated TEXT NOT NULL,
+    step TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    verdict TEXT,
+    alerts INTEGER NOT NULL,
+    run INTEGER REFERENCES runs ON DELETE CASCADE,
+    due INTEGER,
+    PRIMARY KEY (watcher, pull)) WITHOUT ROWID;
 )"};
 
 /// Throws for a database that this program must not touch.
@@ -224,13 +248,27 @@ std::size_t version_of(Database& database) {
 
 } // namespace
 
-void migrate(Database& database) {
+bool has_tables(Database& database) {
+    bool has_any = false;
+    database.transaction(Database::Access::read, [&] { has_any = version_of(database) > 0; });
+    return has_any;
+}
+
+bool is_up_to_date(Database& database) {
     bool is_current = false;
     database.transaction(Database::Access::read,
                          [&] { is_current = version_of(database) == migrations.size(); });
+    return is_current;
+}
+
+void migrate(Database& database) {
+    const bool is_current = is_up_to_date(database);
+    database.suit_journal_to_disk();
     if (is_current) {
         return;
     }
+    // Only now, so that the machine that exports a disk does not undo what those that mount it have chosen.
+    database.prefer_write_ahead_log();
     database.transaction(Database::Access::write, [&] {
         // Asked again, since another process may have done it meanwhile.
         for (std::size_t step = version_of(database); step < migrations.size(); ++step) {

@@ -5,6 +5,10 @@
 
 namespace fuselab::bench {
 
+// These two throw as migrate does, and change nothing.
+bool has_tables(Database& database);
+bool is_up_to_date(Database& database);
+
 /// Brings an empty or older database up to date. A newer one, or another program's, is refused untouched.
 void migrate(Database& database);
 

@@ -1,6 +1,10 @@
 #include "bench/store/transfer.hpp"
 
+#include "bench/store/run_claim.hpp"
+#include "bench/store/schema.hpp"
+
 #include <algorithm>
+#include <span>
 
 namespace fuselab::bench {
 namespace {
@@ -19,7 +23,27 @@ Merged compare(const Run& known, const Run& offered) {
     return has_news || offered.seconds > known.seconds ? Merged::updated : Merged::present;
 }
 
-MergedRun merge_run(Store& target, Run run, const std::string& uid) {
+struct Offer {
+    std::int64_t id = 0;
+    std::string uid;
+    std::int64_t steps = 0; // that it takes to load
+};
+
+/// It loads each run, which throws for one that is damaged.
+std::vector<Offer> offers_of(Store& source) {
+    std::vector<Offer> offers;
+    source.database().for_each("SELECT id, uid FROM runs ORDER BY id", {},
+                               [&](Row& row) { offers.push_back({row.integer(), row.text()}); });
+    for (Offer& offer : offers) {
+        const std::int64_t steps_before = source.database().steps();
+        static_cast<void>(source.load(offer.id));
+        offer.steps = source.database().steps() - steps_before;
+    }
+    return offers;
+}
+
+/// The claim must last until the transaction ends.
+MergedRun merge_run(Store& target, Run run, const std::string& uid, std::vector<RunClaim>& claims) {
     Database& database = target.database();
     const std::int64_t source_id = std::exchange(run.id, 0);
     const std::optional<std::int64_t> known = database.integer("SELECT id FROM runs WHERE uid = ?", {uid});
@@ -30,10 +54,26 @@ MergedRun merge_run(Store& target, Run run, const std::string& uid) {
     }
     const Merged outcome = compare(target.load(known), run);
     if (outcome == Merged::updated) {
+        std::optional<RunClaim> claim = RunClaim::attempt(database.file(), *known);
+        if (!claim) {
+            return {source_id, *known, Merged::running};
+        }
+        claims.push_back(std::move(*claim));
         run.id = *known;
         target.save(run);
     }
     return {source_id, *known, outcome};
+}
+
+/// Takes as many from the front as are quick to write, and one at least.
+std::span<const Offer> take_batch(std::span<const Offer>& offers) {
+    constexpr std::size_t most_runs = 64;
+    constexpr std::int64_t most_steps = 200'000; // some 25,000 rows
+    std::size_t count = 0;
+    for (std::int64_t steps = 0; count < std::min(offers.size(), most_runs) && steps < most_steps; ++count) {
+        steps += offers[count].steps;
+    }
+    return std::exchange(offers, offers.subspan(count)).first(count);
 }
 
 } // namespace
@@ -53,27 +93,31 @@ Store read_store(const std::filesystem::path& file) {
     if (std::error_code ignored; !is_regular_file(file, ignored)) {
         throw Error(ErrorKind::bad_input, "there is no database " + file.string());
     }
-    std::string image = Database(file).image();
-    // Someone may have switched the file to a write-ahead log, which memory cannot have.
-    constexpr std::size_t journal_mode_offset = 18;
-    if (!image.empty()) {
-        image.replace(journal_mode_offset, 2, 2, '\1');
-    }
-    return Store(Database::in_memory(file, image));
+    return Store(Database(file).copy());
+}
+
+Store store_to_read(const std::filesystem::path& file) {
+    Database database(file);
+    return database.is_writable() || is_up_to_date(database) ? Store(std::move(database))
+                                                             : Store(database.copy());
 }
 
 std::vector<MergedRun> merge(Store& target, Store& source) {
-    std::vector<std::pair<std::int64_t, std::string>> runs;
-    source.database().for_each("SELECT id, uid FROM runs ORDER BY id", {}, [&](Row& row) {
-        const std::int64_t id = row.integer();
-        runs.emplace_back(id, row.text());
-    });
+    const std::vector<Offer> offers = offers_of(source);
     std::vector<MergedRun> merged;
-    target.database().transaction(Database::Access::write, [&] {
-        for (const auto& [id, uid] : runs) {
-            merged.push_back(merge_run(target, source.load(id), uid));
+    for (std::span<const Offer> left = offers; !left.empty();) {
+        const std::span<const Offer> batch = take_batch(left);
+        std::vector<Run> runs; // loaded while the target is free
+        for (const Offer& offer : batch) {
+            runs.push_back(source.load(offer.id));
         }
-    });
+        std::vector<RunClaim> claims;
+        target.database().transaction(Database::Access::write, [&] {
+            for (std::size_t index = 0; index < batch.size(); ++index) {
+                merged.push_back(merge_run(target, std::move(runs[index]), batch[index].uid, claims));
+            }
+        });
+    }
     return merged;
 }
 

@@ -20,10 +20,11 @@ enum class Merged {
     updated,  // the source had gone on with it
     present,  // the source has nothing more
     diverged, // both went on with it, each with blocks of its own; it is left as it is
+    running,  // the source has more, but a process is at work on it here; it is left as it is
 };
 
-constexpr std::array<std::string_view, 4> names_of(Merged) {
-    return {"added", "updated", "present", "diverged"};
+constexpr std::array<std::string_view, 5> names_of(Merged) {
+    return {"added", "updated", "present", "diverged", "running"};
 }
 
 struct MergedRun {
@@ -32,10 +33,15 @@ struct MergedRun {
     Merged outcome = Merged::added;
 };
 
-/// A copy in memory, brought up to date there: the file is never changed, or made.
+/// A temporary copy, brought up to date there: the file is never changed, or made.
 Store read_store(const std::filesystem::path& file);
 
-/// All of the source's runs, or none when it throws. A run is known by its uid, whatever its number.
+/// The file itself, or such a copy when it is of an older version and cannot be written to.
+Store store_to_read(const std::filesystem::path& file);
+
+/// A run is known by its uid, whatever its number. A source with a damaged run adds nothing. Runs are written
+/// a few at a time, so that memory stays flat and other writers get their turn; each arrives whole or not at
+/// all.
 std::vector<MergedRun> merge(Store& target, Store& source);
 
 } // namespace fuselab::bench

@@ -2,10 +2,13 @@
 
 #include "bench/config/values.hpp"
 #include "bench/core/device_name.hpp"
+#include "bench/system/command.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <sstream>
 
 namespace fuselab::bench {
@@ -48,8 +51,14 @@ std::vector<std::string> slurm_needs(const Run& subrun, const Partition& partiti
     const auto threads =
         find(settings, setting::threads).value_or(std::min(usual_threads, partition.processors));
     std::vector<std::string> needs{"--nodes=1", "--ntasks=1", fmt::format("--cpus-per-task={}", threads)};
-    if (const int gpus = gpus_for(settings); gpus > 0 && partition.has_gpus) {
-        needs.push_back(fmt::format("--gres=gpu:{}", gpus));
+    // A flag would override the user's variable.
+    const std::string resources = environment_value("SBATCH_GRES").value_or("");
+    const bool has_own_gpus =
+        contains(resources, "gpu") ||
+        std::ranges::any_of(std::array{"SBATCH_GPUS", "SBATCH_GPUS_PER_NODE", "SBATCH_GPUS_PER_TASK"},
+                            [](const char* name) { return environment_value(name).has_value(); });
+    if (const int gpus = gpus_for(settings); gpus > 0 && partition.has_gpus && !has_own_gpus) {
+        needs.push_back(fmt::format("--gres=gpu:{}{}{}", gpus, resources.empty() ? "" : ",", resources));
     }
     return needs;
 }

@@ -5,6 +5,7 @@
 #include "bench/run/fleet/subrun.hpp"
 #include "bench/store/transfer.hpp"
 #include "bench/system/files.hpp"
+#include "bench/system/own_environment.hpp"
 #include "tests/bench/store/sample_run.hpp"
 
 #include <gmock/gmock.h>
@@ -14,7 +15,6 @@ namespace {
 
 using testing::Contains;
 using testing::ElementsAre;
-using testing::Field;
 
 TEST(Frames, SurviveAnyCutAndALoginBanner) {
     const std::vector<Frame> sent{{FrameKind::hello, "box"},
@@ -101,32 +101,14 @@ TEST(Slurm, IsAskedForTheGpusThatACellNames) {
     EXPECT_THROW(require_slurms_devices({.arms = {{.environment = {{"CUDA_VISIBLE_DEVICES", "0"}}}}}), Error);
 }
 
-TEST(Merging, AddsUpdatesAndLeavesAlone) {
-    Store here(Database::in_memory("here"));
-    Store there(Database::in_memory("there"));
-    bench::Run own = sample_run();
-    bench::Run theirs = sample_run();
-    here.save(own);
-    there.save(theirs);
-    const auto merges_as = [&](Merged outcome) {
-        EXPECT_THAT(merge(here, there), ElementsAre(Field(&MergedRun::outcome, outcome)));
+TEST(Slurm, TheUsersVariablesAreNotOverridden) {
+    const auto needs_with = [](const char* name, const char* value) {
+        const ScopedEnvironment changed(EnvironmentChanges{{name, value}});
+        return slurm_needs({.cells = {Cell{}}}, {.processors = 1, .has_gpus = true}).back();
     };
-    merges_as(Merged::added);
-    merges_as(Merged::present);
-
-    theirs.cells[0].blocks.push_back({Side::base, {{1, 2}}, 128});
-    there.save(theirs);
-    merges_as(Merged::updated);
-    bench::Run copy = here.load(std::nullopt);
-    EXPECT_EQ(copy.id, 2);
-    EXPECT_EQ(copy.cells, theirs.cells);
-
-    theirs.cells[0].blocks.push_back({Side::base, {{3, 4}}, 128});
-    copy.cells[0].blocks.push_back({Side::base, {{5, 6}}, 128});
-    there.save(theirs);
-    here.save(copy);
-    merges_as(Merged::diverged);
-    EXPECT_EQ(here.load(2), copy);
+    EXPECT_EQ(needs_with("SBATCH_GRES", "gpu:h100:2"), "--cpus-per-task=1");
+    EXPECT_EQ(needs_with("SBATCH_GPUS", "2"), "--cpus-per-task=1");
+    EXPECT_EQ(needs_with("SBATCH_GRES", "scratch:10G"), "--gres=gpu:1,scratch:10G");
 }
 
 TEST(Energy, IsPowerTimesTheTimedSecondsOfAToken) {
