@@ -2,14 +2,13 @@
 # and FUSELAB_COMMIT to the commit of it to use. Put a profile at .github/fuselab.toml.
 name: fuselab
 
-# None of these events takes the workflow from the pull request. fuselab fetches each head itself, once it is trusted.
+# No event of a pull request starts it: `pull_request` would take the workflow from the head, and GitHub blocks the
+# kind that does not on public repositories. fuselab finds each new head itself, and fetches it once it is trusted.
 on:
-  pull_request_target:
-    types: [opened, reopened, synchronize, labeled]
+  schedule:
+    - cron: "7-59/10 * * * *" # a visit that finds nothing new costs a few requests
   issue_comment:
     types: [created]
-  schedule:
-    - cron: "17 * * * *" # finds approving reviews
   workflow_dispatch:
 
 permissions:

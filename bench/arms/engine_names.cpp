@@ -3,6 +3,7 @@
 #include "bench/arms/build/cache.hpp"
 #include "bench/config/values.hpp"
 #include "bench/system/folders.hpp"
+#include "bench/system/model_parts.hpp"
 #include "engine/base/error.hpp"
 #include "engine/fusion/selection.hpp"
 #include "engine/synthetic/synthetic.hpp"
@@ -49,9 +50,7 @@ double model_bytes(const std::string& model) {
     if (engine::is_synthetic_name(model)) {
         return static_cast<double>(engine::count_weight_bytes(engine::parse_synthetic_name(model)));
     }
-    std::error_code no_file;
-    const std::uintmax_t bytes = std::filesystem::file_size(expand_home(model), no_file);
-    return no_file ? 0 : static_cast<double>(bytes);
+    return static_cast<double>(model_file_bytes(expand_home(model)).value_or(0));
 }
 
 std::string model_file(const std::string& model, const std::function<void(const std::string&)>& tell) {

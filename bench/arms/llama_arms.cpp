@@ -56,7 +56,8 @@ std::vector<LlamaArm> find_builds(Lineup& lineup) {
         if (arm.family != Family::llama_cpp || arm.build_failure || !arm.command.empty()) {
             continue;
         }
-        const std::optional<LlamaBuild> build = find_llama_build(arm.folder);
+        const std::optional<LlamaBuild> build = find_llama_build(
+            arm.folder, is_sandbox(arm.wrapper) ? std::filesystem::path(arm.folder).parent_path() : "");
         if (!build) {
             throw Error(ErrorKind::bad_input,
                         fmt::format("{}: there is no llama.cpp build in '{}'", arm.text, arm.folder),

@@ -1,6 +1,7 @@
 #include "bench/arms/llama_build.hpp"
 
 #include "bench/arms/build/cmake_cache.hpp"
+#include "bench/system/files.hpp"
 
 #include <fmt/core.h>
 
@@ -30,12 +31,14 @@ std::vector<fs::path> possible_sources(const fs::path& build) {
     return sources;
 }
 
-std::vector<fs::path> header_folders(const fs::path& root) {
+std::vector<fs::path> header_folders(const fs::path& root, const fs::path& bounds) {
     if (is_file(root / "include/llama.h") && is_file(root / "include/ggml.h")) {
         return {root / "include"};
     }
-    for (const fs::path& source : possible_sources(root)) {
-        if (is_file(source / "include/llama.h") && is_file(source / "ggml/include/ggml.h")) {
+    for (const fs::path& named : possible_sources(root)) {
+        const fs::path source = named.lexically_normal();
+        if ((bounds.empty() || is_inside(source, bounds)) && is_file(source / "include/llama.h") &&
+            is_file(source / "ggml/include/ggml.h")) {
             return {source / "include", source / "ggml/include"};
         }
     }
@@ -63,7 +66,7 @@ std::optional<std::string> LlamaBuild::stale_headers() const {
                        (headers.front() / "llama.h").string(), root.string());
 }
 
-std::optional<LlamaBuild> find_llama_build(const fs::path& folder) {
+std::optional<LlamaBuild> find_llama_build(const fs::path& folder, const fs::path& bounds) {
     std::error_code missing;
     LlamaBuild build{.root = fs::canonical(folder, missing)};
     if (missing) {
@@ -80,7 +83,7 @@ std::optional<LlamaBuild> find_llama_build(const fs::path& folder) {
     if (build.libraries.empty() && !build.program("llama-bench")) {
         return std::nullopt;
     }
-    build.headers = header_folders(build.root);
+    build.headers = header_folders(build.root, bounds);
     return build;
 }
 

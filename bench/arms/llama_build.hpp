@@ -21,6 +21,8 @@ struct LlamaBuild {
 };
 
 /// Takes the build's bin/ too. Empty when the folder has neither libllama.so nor llama-bench.
-std::optional<LlamaBuild> find_llama_build(const std::filesystem::path& folder);
+/// Where `bounds` is given, the build is not believed when it places its source outside that folder.
+std::optional<LlamaBuild> find_llama_build(const std::filesystem::path& folder,
+                                           const std::filesystem::path& bounds = {});
 
 } // namespace fuselab::bench

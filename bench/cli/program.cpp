@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cctype>
 #include <memory>
+#include <new>
 
 namespace fuselab::bench {
 namespace {
@@ -210,6 +211,9 @@ int run_program(std::vector<Subcommand> subcommands, const std::vector<std::stri
         return fail(error.what(), is_usage ? bad_usage_status : not_measured_status);
     } catch (const Interrupted&) {
         return fail("interrupted", interrupted_status);
+    } catch (const std::bad_alloc&) {
+        return fail("out of memory; free some, or raise the limit that this process runs under",
+                    not_measured_status);
     } catch (const std::exception& error) {
         return fail(error.what(), not_measured_status);
     }

@@ -116,6 +116,8 @@ int watch(const WatchRequest& request, const Invocation& invocation) {
     Confinement confinement = request.confinement;
     confinement.secrets = {expand_home(request.token_file), invocation.database(),
                            environment_value("HOME").value_or("")};
+    std::erase(confinement.secrets, "");
+    std::ranges::for_each(confinement.secrets, [](fs::path& secret) { secret = absolute(secret); });
     const HeadRunner runner(request.runs, invocation.context(), confinement, folder, folder / "mirror.git");
 
     const std::string git_url = request.git_url.empty() ? project.clone_url() : request.git_url;
@@ -132,6 +134,17 @@ int watch(const WatchRequest& request, const Invocation& invocation) {
         return visits.has_failed ? exit_status(Verdict::not_measured) : 0;
     }
     keep_watching(watcher, [&] { return wanted_pulls(project, request); }, request.interval_seconds);
+}
+
+Apply gigabytes_into(std::int64_t& bytes) {
+    return [&bytes](const std::string& text) {
+        const double gigabytes = parse_number(text);
+        if (gigabytes < 1e-3 || gigabytes > 1e6) {
+            throw Error(ErrorKind::bad_input,
+                        fmt::format("expected 0.001 to 1000000 gigabytes, not '{}'", text));
+        }
+        bytes = static_cast<std::int64_t>(gigabytes * 1e9);
+    };
 }
 
 Options watch_options(WatchRequest& request) {
@@ -162,6 +175,12 @@ Options watch_options(WatchRequest& request) {
                 Arity::many},
                {"sandbox-env", "NAME", "Let them see this variable too",
                 for_each_part(into(request.confinement.variables)), Arity::many},
+               {"sandbox-memory", "GB", "Stop a build or an arm that takes more [3/4 of the machine's]",
+                gigabytes_into(request.confinement.caps.memory_bytes)},
+               {"sandbox-threads", "N", "Or that has more processes and threads [4096]",
+                into(request.confinement.caps.threads, 1)},
+               {"sandbox-disk", "GB", "Or whose files take more [30]",
+                gigabytes_into(request.confinement.caps.disk_bytes)},
                {"no-sandbox", "", "Run them unconfined, where they can reach the token",
                 into(request.confinement.waived), Arity::toggle}});
     std::ranges::move(request.runs.options({"repo"}), std::back_inserter(options));

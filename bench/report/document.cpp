@@ -52,8 +52,12 @@ std::string printable(std::string_view text) {
         if (text.substr(i).starts_with("\x1b[")) {
             i = std::min(text.size(), text.find_first_not_of("0123456789;?", i + 2));
         } else {
-            const bool is_control = static_cast<unsigned char>(text[i]) < ' ' || text[i] == '\x7f';
-            result += is_control ? ' ' : text[i];
+            std::size_t end = i;
+            UChar32 code = 0;
+            U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), end, text.size(), code);
+            const bool is_control = code < ' ' || code == 0x7f;
+            result += code < 0 ? "\uFFFD" : is_control ? " " : text.substr(i, end - i);
+            i = end - 1;
         }
     }
     return result;

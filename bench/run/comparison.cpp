@@ -79,6 +79,7 @@ public:
                 show(now, cells);
             };
         }
+        rig_.is_unattended = context.is_unattended;
         is_new_ = true;
         return finish(run);
     }

@@ -16,6 +16,7 @@ struct RunContext {
     std::vector<std::string> command_line; // from "fuselab" on
     std::vector<std::string> settings;     // "name=value" for each option that counted, a profile's too
     std::filesystem::path database;
+    bool is_unattended = false; // see Rig
 };
 
 /// Told after each round, with the indices of its cells.

@@ -82,10 +82,14 @@ std::optional<std::int64_t> out_of_memory_kills() {
 }
 
 std::string utc_now() {
-    const std::time_t now = std::time(nullptr);
+    return utc_at(std::time(nullptr));
+}
+
+std::string utc_at(std::int64_t unix_seconds) {
+    const std::time_t moment = unix_seconds;
     std::tm parts{};
     std::array<char, 32> text{};
-    std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &parts));
+    std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&moment, &parts));
     return text.data();
 }
 

@@ -26,5 +26,6 @@ std::optional<std::int64_t> out_of_memory_kills();
 
 /// "2026-03-01T09:30:00Z".
 std::string utc_now();
+std::string utc_at(std::int64_t unix_seconds);
 
 } // namespace fuselab::bench

@@ -7,6 +7,8 @@
 #include "bench/trace/vulkan_collector.hpp"
 #include "engine/base/strings.hpp"
 
+#include <sstream>
+
 namespace fuselab::bench {
 namespace {
 
@@ -62,6 +64,24 @@ CensusSource source_for_machine(const EnvironmentChanges& environment) {
         return CensusSource::level_zero;
     }
     return CensusSource::cupti;
+}
+
+void read_trace_files(const Outbox& outbox, const std::string& pattern, Trace& trace,
+                      const std::function<void(std::istream&)>& read) {
+    std::size_t bytes_left = 1U << 30U;
+    for (const std::filesystem::path& name : outbox.names()) {
+        if (!matches(name, {pattern.c_str()})) {
+            continue;
+        }
+        std::optional<std::string> contents = outbox.read(name, bytes_left);
+        if (!contents) {
+            trace.note("its trace cannot be read, or is over 1 GiB, which is the limit");
+            return;
+        }
+        bytes_left -= contents->size();
+        std::istringstream file(std::move(*contents));
+        read(file);
+    }
 }
 
 } // namespace fuselab::bench

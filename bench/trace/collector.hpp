@@ -2,9 +2,11 @@
 #pragma once
 
 #include "bench/core/environment.hpp"
+#include "bench/system/outbox.hpp"
 #include "bench/trace/trace.hpp"
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -48,5 +50,9 @@ std::optional<CensusSource> source_for_devices(std::string_view devices);
 
 /// The best guess for a program that does not name its devices, from the GPU drivers of this machine.
 CensusSource source_for_machine(const EnvironmentChanges& environment = {});
+
+/// Hands `read` each file whose name matches the shell pattern. Past 1 GiB in all it notes that in the trace.
+void read_trace_files(const Outbox& outbox, const std::string& pattern, Trace& trace,
+                      const std::function<void(std::istream&)>& read);
 
 } // namespace fuselab::bench

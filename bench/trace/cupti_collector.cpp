@@ -2,8 +2,6 @@
 
 #include "bench/system/support_files.hpp"
 
-#include <fstream>
-
 namespace fuselab::bench {
 
 CuptiCollector::CuptiCollector() : library_(find_support_file("lib/fuselab/libfuselab_cupti.so")) {}
@@ -13,22 +11,18 @@ EnvironmentChanges CuptiCollector::injected(EnvironmentChanges environment) cons
         environment["CUDA_INJECTION64_PATH"] = *library_;
         environment["NVTX_INJECTION64_PATH"] = *library_;
     }
-    environment["FUSELAB_TRACE_FOLDER"] = folder_.path();
-    return environment;
+    environment["FUSELAB_TRACE_FOLDER"] = outbox_.path();
+    return outbox_.shown_in(std::move(environment));
 }
 
 Trace CuptiCollector::read() const {
     Trace trace;
-    for (const std::filesystem::directory_entry& entry :
-         std::filesystem::directory_iterator(folder_.path())) {
-        std::ifstream file(entry.path());
-        trace.read(file);
-    }
+    read_trace_files(outbox_, "*", trace, [&](std::istream& file) { trace.read(file); });
     return trace;
 }
 
 std::string CuptiCollector::why_empty() const {
-    if (!std::filesystem::is_empty(folder_.path())) {
+    if (!outbox_.names().empty()) {
         return "CUPTI saw no kernel launch";
     }
     return library_ ? "the program did not use CUDA"

@@ -1,7 +1,7 @@
 // The lab's side of the CUPTI library: the environment that injects it into any CUDA program, and its traces.
 #pragma once
 
-#include "bench/system/files.hpp"
+#include "bench/system/outbox.hpp"
 #include "bench/trace/collector.hpp"
 
 #include <optional>
@@ -23,7 +23,7 @@ public:
 
 private:
     std::optional<std::filesystem::path> library_;
-    ScratchFolder folder_;
+    Outbox outbox_;
 };
 
 } // namespace fuselab::bench

@@ -2,7 +2,7 @@
 // traces.
 #pragma once
 
-#include "bench/system/files.hpp"
+#include "bench/system/outbox.hpp"
 #include "bench/trace/collector.hpp"
 
 namespace fuselab::bench {
@@ -16,7 +16,8 @@ public:
     [[nodiscard]] std::string why_empty() const override;
 
 private:
-    ScratchFolder folder_;
+    Outbox outbox_;
+    std::optional<ScratchFolder> link_folder_;
     std::optional<std::filesystem::path> library_;
 };
 

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include <ctime>
-#include <fstream>
+#include <istream>
 
 namespace fuselab::bench {
 namespace {
@@ -73,12 +73,16 @@ void read_kernel_trace(std::istream& file, std::int64_t clock_lead_ns, Trace& tr
     }
 }
 
+EnvironmentChanges RocprofCollector::injected(EnvironmentChanges environment) const {
+    return outbox_.shown_in(std::move(environment));
+}
+
 std::vector<std::string> RocprofCollector::launcher() const {
     if (!program_) {
         return {};
     }
     // With no name given, each process writes files of its own.
-    return {*program_, "--kernel-trace", "--output-format", "csv", "-d", folder_.path(), "--"};
+    return {*program_, "--kernel-trace", "--output-format", "csv", "-d", outbox_.path(), "--"};
 }
 
 Trace RocprofCollector::read() const {
@@ -87,12 +91,8 @@ Trace RocprofCollector::read() const {
         trace.note("the program did not end in order, so its trace is incomplete");
     }
     const std::int64_t clock_lead_ns = boot_clock_lead_ns();
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder_.path())) {
-        if (entry.path().string().ends_with("kernel_trace.csv")) {
-            std::ifstream file(entry.path());
-            read_kernel_trace(file, clock_lead_ns, trace);
-        }
-    }
+    read_trace_files(outbox_, "*kernel_trace.csv", trace,
+                     [&](std::istream& file) { read_kernel_trace(file, clock_lead_ns, trace); });
     return trace;
 }
 

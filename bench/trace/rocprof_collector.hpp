@@ -1,7 +1,7 @@
 // Counts the launches of a HIP program by running it under AMD's rocprofv3, which writes a row for each.
 #pragma once
 
-#include "bench/system/files.hpp"
+#include "bench/system/outbox.hpp"
 #include "bench/trace/collector.hpp"
 
 namespace fuselab::bench {
@@ -17,9 +17,7 @@ public:
     explicit RocprofCollector(const EnvironmentChanges& environment)
         : program_(find_rocprofv3(environment)) {}
 
-    [[nodiscard]] EnvironmentChanges injected(EnvironmentChanges environment) const override {
-        return environment;
-    }
+    [[nodiscard]] EnvironmentChanges injected(EnvironmentChanges environment) const override;
     [[nodiscard]] std::vector<std::string> launcher() const override;
     void note_killed() override { killed_ = true; }
     [[nodiscard]] Trace read() const override;
@@ -27,7 +25,7 @@ public:
 
 private:
     std::optional<std::filesystem::path> program_;
-    ScratchFolder folder_;
+    Outbox outbox_;
     bool killed_ = false;
 };
 

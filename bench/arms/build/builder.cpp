@@ -63,7 +63,7 @@ public:
             progress_(Note::lasting,
                       fmt::format("{} is cached: {}", title, (entry.folder() / "build").string()));
         } else if (const Outcome<Manifest> compiled =
-                       compile_logged(title, source, identity, entry.folder())) {
+                       compile_logged(side, title, source, identity, entry.folder())) {
             manifest = *compiled;
         } else {
             arm.failure = compiled.failure();
@@ -123,7 +123,7 @@ private:
         return manifest;
     }
 
-    Outcome<Manifest> compile_logged(const std::string& title, const Source& source,
+    Outcome<Manifest> compile_logged(Side side, const std::string& title, const Source& source,
                                      const std::string& identity, const fs::path& folder) {
         const CacheEntry log(repository_.cache(), CacheKind::logs,
                              repository_.common_folder().string() + identity);
@@ -135,8 +135,11 @@ private:
             std::ranges::copy(earlier->tools, std::back_inserter(options.tools));
         }
         const auto start = std::chrono::steady_clock::now();
-        Outcome<Manifest> outcome = compile(*stage_, {title, source.tree, log.folder() / "build.log", folder},
-                                            configuration_, options, progress_);
+        Outcome<Manifest> outcome =
+            compile(*stage_,
+                    {title, source.tree, log.folder() / "build.log", folder,
+                     side == Side::patch ? options_.patch_limit_seconds : std::nullopt},
+                    configuration_, options, progress_);
         if (outcome) {
             fs::remove_all(log.folder()); // the arm has a copy
             const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

@@ -221,7 +221,7 @@ CodeModel read_code_model(const fs::path& build_folder, const std::string& build
     CodeModel model{configuration.at("name")};
     const std::string version = index.at("cmake").at("version").at("string");
     const std::set<std::string> library_folders =
-        read_compilers(model, build_folder / "CMakeFiles" / version);
+        read_compilers(model, build_folder / "CMakeFiles" / fs::path(version).filename());
     add_files(model, follow(index.at("reply").at("cmakeFiles-v1")).at("inputs"));
     std::map<std::string, std::string> names_by_id;
     for (const Json& target : configuration.at("targets")) {

@@ -156,10 +156,13 @@ private:
     }
 
     bool find_program(const std::string& program, const std::set<std::string>& artifacts) {
+        if (options_.sandbox && !is_inside((stage_.build() / program).lexically_normal(), stage_.root())) {
+            return false; // the build itself may have named it
+        }
         const bool is_stale = is_artifact(program, stage_.artifacts()) && !is_artifact(program, artifacts);
         for (const fs::path& place : {fs::path("build"), "source" / configuration_.project}) {
             if (manifest_.program.empty() && !is_stale &&
-                fs::is_regular_file(stage_.root() / place / program)) {
+                fs::is_regular_file((stage_.root() / place / program).lexically_normal())) {
                 manifest_.program = (place / program).lexically_normal();
             }
         }
@@ -174,8 +177,10 @@ private:
                 progress_(Note::passing, fmt::format("building {}: {}", job_.title, *done));
             }
         };
-        Captured result =
-            capture(command, {.errors = ErrorStream::with_output, .log_file = job_.log, .on_line = show});
+        Captured result = capture(command, {.deadline = deadline_,
+                                            .errors = ErrorStream::with_output,
+                                            .log_file = job_.log,
+                                            .on_line = show});
         if (options_.sandbox) {
             stage_.disarm(); // from here on it is read from outside the sandbox
         }
@@ -183,6 +188,12 @@ private:
     }
 
     [[nodiscard]] Failure failure_of(std::string_view step, const Captured& result) const {
+        if (result.exit.timed_out) {
+            return {Status::timeout,
+                    fmt::format("{} does not {} within {:.4g} s (log: {})", job_.title, step,
+                                *job_.limit_seconds, job_.log.string()),
+                    last_lines(result.output, 30)};
+        }
         const std::optional<std::string> trouble = machine_trouble(result.output);
         if (trouble || result.exit.signal != 0) {
             throw Error(ErrorKind::system,
@@ -205,6 +216,7 @@ private:
     const Configuration& configuration_;
     const BuildOptions& options_;
     const Progress& progress_;
+    Deadline deadline_ = job_.limit_seconds ? deadline_in(*job_.limit_seconds) : no_deadline;
     Manifest manifest_;
 };
 

@@ -11,6 +11,7 @@ struct Compilation {
     std::string tree;
     std::filesystem::path log;
     std::filesystem::path folder; // where the finished arm goes
+    std::optional<double> limit_seconds;
 };
 
 /// The failure names the arm, its first error and the log. A full disk or a lack of memory is nobody's

@@ -28,6 +28,7 @@ struct BuildOptions {
     int jobs = 0;                     // --jobs; 0 for the processors that this process may use
     std::filesystem::path cache;      // empty for the user's cache folder
     std::optional<Sandbox> sandbox;   // when the patches are strangers'
+    std::optional<double> patch_limit_seconds; // after which the build of a patch counts as hung
 };
 
 /// What goes before every command of an arm: the sandbox, in which it may also write to `writable`, and

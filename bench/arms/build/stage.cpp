@@ -1,6 +1,7 @@
 #include "bench/arms/build/stage.hpp"
 
 #include "bench/arms/build/toolchain.hpp"
+#include "bench/system/folder_tree.hpp"
 #include "bench/system/interrupt.hpp"
 #include "engine/base/strings.hpp"
 
@@ -47,7 +48,7 @@ Stage::Stage(const Repository& repository, const std::string& configuration_iden
 Stage::~Stage() {
     std::error_code ignored; // the next holder takes the stage under either name, and removes a copy
     if (is_copy_) {
-        fs::remove_all(root(), ignored);
+        remove_tree(root());
         return;
     }
     fs::rename(root(), entry_.folder() / "parked", ignored);
@@ -58,9 +59,8 @@ fs::path Stage::record(const char* name) const {
 }
 
 void Stage::remove_root() const {
-    if (fs::exists(root())) {
-        bench::disarm(root(), root());
-        fs::remove_all(root());
+    if (!remove_tree(root())) {
+        throw Error(ErrorKind::system, "cannot remove " + root().string());
     }
 }
 

@@ -3,6 +3,7 @@
 #include "bench/arms/drivers/llama_bench_flags.hpp"
 #include "bench/import/results.hpp"
 #include "bench/system/files.hpp"
+#include "bench/system/sandbox.hpp"
 
 #include <fmt/core.h>
 
@@ -45,6 +46,7 @@ public:
             const auto link = link_folder_.emplace().path() / "model.gguf";
             std::filesystem::create_symlink(std::filesystem::absolute(load_.model), link);
             load_.model = link;
+            arm_.environment = with_readable(arm_.environment, link.parent_path());
         }
     }
 

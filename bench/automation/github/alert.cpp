@@ -29,8 +29,31 @@ std::vector<int> slowdowns(const Run& run) {
 
 } // namespace
 
+bool measured_nothing(const Run& run) {
+    return verdict_of(run) == Verdict::not_measured && std::ranges::none_of(run.cells, &Cell::timed) &&
+           (run.timing_asked || std::ranges::all_of(run.cells, &Cell::failed));
+}
+
+bool is_doubtful(const Run& run) {
+    const auto patch_crashes = [](const Cell& cell) {
+        return !cell.failures.base && cell.status() == Status::crashed;
+    };
+    const auto may_pass = [](const Cell& cell) {
+        return cell.failures.base ? cell.failures.base->status != Status::unsupported : cell.failed();
+    };
+    const auto is_uncounted = [](const ExpectationResult& result) {
+        return result.status == ExpectationStatus::not_counted;
+    };
+    const Verdict verdict = verdict_of(run);
+    if (verdict == Verdict::wrong || std::ranges::any_of(run.cells, patch_crashes)) {
+        return false;
+    }
+    return std::ranges::any_of(run.cells, may_pass) ||
+           (verdict == Verdict::not_measured && std::ranges::none_of(run.expectations, is_uncounted));
+}
+
 bool needs_confirming(const Run& first) {
-    return !fault_of(first) && !slowdowns(first).empty();
+    return is_doubtful(first) || (!fault_of(first) && !slowdowns(first).empty());
 }
 
 std::vector<int> confirmed_slowdowns(const Evidence& evidence) {

@@ -14,11 +14,18 @@ inline constexpr double alert_alpha = 0.01;
 
 struct Evidence {
     Run first;
-    std::optional<Run> second; // a fresh run, made only to confirm a slowdown
+    std::optional<Run> second; // a fresh run, made only to confirm a slowdown or a doubtful failure
 
     /// The second run was not picked for its result, so its figures are the fairer ones.
     [[nodiscard]] const Run& shown() const { return second ? *second : first; }
 };
+
+/// Through no fault that can be laid on the head: the base failed, or the time ran out.
+bool measured_nothing(const Run& run);
+
+/// Whether it has a failure that may be the machine's, and pass: a GPU that was full, a time limit, a base
+/// that failed. Never when the head is at fault beyond doubt.
+bool is_doubtful(const Run& run);
 
 bool needs_confirming(const Run& first);
 

@@ -121,8 +121,9 @@ std::string rendered(std::span<const Section> sections, const std::string& head)
         fmt::format("{}{}{}\n{}", report_marker, head, marker_end,
                     to_markdown({title_of(sections, head), joined_rows(sections, head), legend}));
     for (const Section& section : sections) {
-        const std::string label = fmt::format("{} on {}{}: {}", section.gpu, section.machine,
-                                              section.head == head ? "" : " (stale)", section.summary);
+        const std::string label =
+            fmt::format("{}{}{}: {}", section.gpu.empty() ? "" : section.gpu + " on ", section.machine,
+                        section.head == head ? "" : " (stale)", section.summary);
         // What a program printed is quoted in the details, and must not read as a marker.
         body += fmt::format("{}{}{}\n<details><summary>{}</summary>\n\n{}\n</details>\n", section_marker,
                             hidden_record(section), marker_end, xml_escaped(label),
@@ -195,22 +196,17 @@ std::vector<Section> sections_in(std::string_view body) {
 }
 
 bool add_section(std::vector<Section>& sections, const Section& section, const std::string& current_head) {
-    const auto is_its_place = [&](const Section& other) {
-        return other.machine == section.machine && other.gpu == section.gpu;
-    };
     const auto worth = [&](const Section& each) {
         return std::tuple(each.head == current_head, each.measured);
     };
-    if (std::ranges::any_of(sections, [&](const Section& other) {
-            return is_its_place(other) && worth(other) >= worth(section);
-        })) {
-        return false;
+    const auto own = std::ranges::find(sections, section.machine, &Section::machine);
+    if (own != sections.end()) {
+        if (worth(*own) > worth(section) ||
+            (worth(*own) == worth(section) && own->summary == section.summary)) {
+            return false;
+        }
+        sections.erase(own);
     }
-    // A run in which nothing loaded cannot name its GPU, so a machine's stale section goes whatever that was.
-    std::erase_if(sections, [&](const Section& other) {
-        return is_its_place(other) || (other.machine == section.machine && other.head != current_head &&
-                                       section.head == current_head);
-    });
     sections.push_back(section);
     std::ranges::sort(sections, {}, [](const Section& each) { return std::tie(each.gpu, each.machine); });
     return true;

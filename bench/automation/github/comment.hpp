@@ -33,8 +33,8 @@ std::string head_in(std::string_view body);
 /// A section that cannot be read is left out.
 std::vector<Section> sections_in(std::string_view body);
 
-/// Puts `section` in place of its machine's earlier one. False when that is as good: of the same head and no
-/// older, or of the current head where this is not.
+/// Puts `section` in place of its machine's earlier one. False when that is as good: the same, or newer,
+/// or of the current head where this is not.
 bool add_section(std::vector<Section>& sections, const Section& section, const std::string& current_head);
 
 /// Marks the sections of other heads as stale. To fit the limit it leaves out details, then rows, and says

@@ -78,6 +78,9 @@ std::optional<std::string> confirmation_of(const Evidence& evidence) {
                          "A cell is slower, but its interval reaches into delta, so no alert is raised.")
                    : std::nullopt;
     }
+    if (is_doubtful(evidence.first) && confirmed_slowdowns(evidence).empty()) {
+        return "A first run had failures too. A fresh run is shown here.";
+    }
     return confirmed_slowdowns(evidence).empty()
                ? "A first run found a slowdown. A fresh run, shown here, did not confirm it."
                : "A first run found a slowdown. A fresh run, shown here, confirmed it.";

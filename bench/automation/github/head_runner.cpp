@@ -3,7 +3,10 @@
 #include "bench/arms/build/cache.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/arm_text.hpp"
+#include "bench/system/folder_tree.hpp"
 #include "bench/system/folders.hpp"
+#include "bench/system/interrupt.hpp"
+#include "bench/system/model_parts.hpp"
 #include "bench/system/own_environment.hpp"
 #include "bench/system/support_files.hpp"
 #include "engine/base/strings.hpp"
@@ -18,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double default_limit_seconds = 2 * 3600; // so that a build that hangs cannot stop the watch
+constexpr double build_share = 0.8; // of that limit: a head that hangs must do so before the time runs out
 
 fs::path whole_path(const std::string& path) {
     return fs::absolute(expand_home(path)).lexically_normal();
@@ -32,26 +36,9 @@ void make_whole(std::string& model) {
     }
 }
 
-/// A model in several parts is "NAME-00001-of-00003.gguf" and its neighbours.
-Sandbox::Paths parts_of(const fs::path& model) {
-    const std::string name = model.filename();
-    const std::size_t number = name.rfind("-00001-of-");
-    Sandbox::Paths parts{model};
-    std::error_code absent;
-    for (const fs::directory_entry& entry : fs::directory_iterator(model.parent_path(), absent)) {
-        if (number != std::string::npos &&
-            entry.path().filename().string().starts_with(name.substr(0, number + 1)) &&
-            entry.path().extension() == model.extension()) {
-            parts.push_back(entry);
-        }
-    }
-    return parts;
-}
-
 void make_empty(const fs::path& folder) {
-    if (fs::exists(folder)) {
-        disarm(folder, folder);
-        fs::remove_all(folder);
+    if (!remove_tree(folder)) {
+        throw Error(ErrorKind::system, "cannot remove " + folder.string());
     }
     make_folders(folder);
 }
@@ -65,12 +52,15 @@ HeadRunner::HeadRunner(const RunTemplate& runs, RunContext context, Confinement 
       confinement_(std::move(confinement)),
       cache_(folder / "cache"),
       scratch_(folder / "scratch") {
+    make_folders(scratch_);
     const ScopedEnvironment confined(environment()); // an --env-script adds to what the arms will have
     request_ = runs.request();
     request_.arms.build.repository = repository;
     request_.arms.build.cache = cache_;
     request_.timing.alpha = std::min(request_.timing.alpha, github::alert_alpha);
     request_.timing.limit_seconds = request_.timing.limit_seconds.value_or(default_limit_seconds);
+    request_.arms.build.patch_limit_seconds = build_share * *request_.timing.limit_seconds;
+    context_.is_unattended = true;
     std::ranges::for_each(request_.matrix.models, make_whole);
     std::ranges::for_each(request_.matrix.controls, make_whole);
     if (!confinement_.waived) {
@@ -99,7 +89,8 @@ Sandbox HeadRunner::sandbox() const {
     Sandbox sandbox{
         .readable = {cache_ / "builds", cache_ / "llama-workers", whole_path(cache_folder() / "models")},
         .writable = {scratch_},
-        .secret = confinement_.secrets};
+        .secret = confinement_.secrets,
+        .caps = confinement_.caps};
     for (const char* own : {"share/fuselab", "lib/fuselab"}) {
         if (const std::optional<fs::path> folder = find_support_file(own)) {
             sandbox.readable.push_back(whole_path(*folder));
@@ -109,7 +100,7 @@ Sandbox HeadRunner::sandbox() const {
     std::ranges::copy(request_.checks.draft_models(), std::back_inserter(models));
     for (const std::string& model : models) {
         if (model.starts_with('/')) {
-            std::ranges::copy(parts_of(model), std::back_inserter(sandbox.readable));
+            std::ranges::copy(model_parts(model), std::back_inserter(sandbox.readable));
         }
     }
     for (const std::string& path : confinement_.shown) {
@@ -140,7 +131,16 @@ Run HeadRunner::measure(const github::Job& job) const {
     make_empty(scratch_);
     make_empty(cache_ / "llama-workers"); // an earlier head's headers may have gone into one
     const ScopedEnvironment confined(environment());
-    return runs_.run(request, more, context_);
+    try {
+        return runs_.run(request, more, context_);
+    } catch (const Interrupted&) {
+        if (was_signalled()) {
+            throw;
+        }
+        interrupt_in(std::nullopt); // which ends this run, and not the watch
+        throw Error(ErrorKind::system, "the time ran out before the arms were started",
+                    "allow more with --time");
+    }
 }
 
 } // namespace fuselab::bench

@@ -12,6 +12,7 @@ struct Confinement {
     std::vector<std::string> shown;     // further paths that the sandbox may read
     std::vector<std::string> variables; // further ones that it may see
     std::vector<std::filesystem::path> secrets;
+    SandboxCaps caps;
     int cache_gigabytes = 30;
 };
 

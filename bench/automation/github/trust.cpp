@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace fuselab::bench::github {
 
@@ -25,15 +26,20 @@ std::optional<std::string> approver(const std::string& head, std::span<const Rev
             return author;
         }
     }
-    for (const Comment& comment : comments) {
+    const Comment* request = last_request(head, comments, can_write);
+    return request == nullptr ? std::nullopt : std::optional(request->author);
+}
+
+const Comment* last_request(const std::string& head, std::span<const Comment> comments,
+                            const CanWrite& can_write) {
+    std::set<std::string> asked; // each costs a request, and a stranger may comment a thousand times
+    const auto found = std::find_if(comments.rbegin(), comments.rend(), [&](const Comment& comment) {
         // A report is posted by a writer, but quotes what a stranger's program printed.
-        if (!is_report(comment.body) &&
-            std::ranges::count(spoken_lines(comment.body), approval_line(head)) > 0 &&
-            can_write(comment.author)) {
-            return comment.author;
-        }
-    }
-    return std::nullopt;
+        return !is_report(comment.body) &&
+               std::ranges::count(spoken_lines(comment.body), approval_line(head)) > 0 &&
+               asked.insert(comment.author).second && can_write(comment.author);
+    });
+    return found == comments.rend() ? nullptr : &*found;
 }
 
 std::string approval_line(const std::string& head) {

@@ -17,6 +17,10 @@ bool is_writers_own(const Pull& pull, const CanWrite& can_write);
 std::optional<std::string> approver(const std::string& head, std::span<const Review> reviews,
                                     std::span<const Comment> comments, const CanWrite& can_write);
 
+/// The latest comment in which a writer asks for this head; null when there is none.
+const Comment* last_request(const std::string& head, std::span<const Comment> comments,
+                            const CanWrite& can_write);
+
 /// The line by which a comment asks for a head to be measured.
 std::string approval_line(const std::string& head);
 

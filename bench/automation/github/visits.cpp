@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 namespace fuselab::bench {
@@ -53,12 +54,13 @@ Visits visit_once(github::Watcher& watcher, const std::vector<Pull>& pulls) {
 }
 
 void keep_watching(github::Watcher& watcher, const ListPulls& list_pulls, double interval_seconds) {
-    struct Memory {
+    struct Setback {
         std::string state;
-        std::optional<std::int64_t> next_poll = 0; // empty: not until it changes
+        std::int64_t next_poll = 0;
         std::int64_t patience = 1;
     };
-    std::map<int, Memory> memories;
+    constexpr std::int64_t most_patience = 32;
+    std::map<int, Setback> setbacks;
     for (std::int64_t poll = 0;; ++poll, pause_for(interval_seconds)) {
         std::vector<Pull> pulls;
         try {
@@ -70,17 +72,13 @@ void keep_watching(github::Watcher& watcher, const ListPulls& list_pulls, double
             warn(error.what());
         }
         for (const Pull& pull : pulls) {
-            Memory& memory = memories[pull.number];
-            if (memory.state != pull.head + pull.updated) {
-                memory = {pull.head + pull.updated};
+            Setback& setback = setbacks[pull.number];
+            if (setback.state != pull.head + pull.updated) {
+                setback = {pull.head + pull.updated};
             }
-            if (!memory.next_poll || poll < *memory.next_poll) {
-                continue;
-            }
-            if (const Visit visit = visit_and_tell(watcher, pull); visit.step == Step::failed) {
-                memory.next_poll = poll + std::exchange(memory.patience, 2 * memory.patience);
-            } else if (!visit.posted && visit.step != Step::moved) {
-                memory.next_poll.reset();
+            if (poll >= setback.next_poll && visit_and_tell(watcher, pull).step == Step::failed) {
+                setback.next_poll = poll + setback.patience;
+                setback.patience = std::min(2 * setback.patience, most_patience);
             }
         }
     }

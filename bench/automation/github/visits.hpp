@@ -18,8 +18,8 @@ Visits visit_once(github::Watcher& watcher, const std::vector<github::Pull>& pul
 
 using ListPulls = std::function<std::vector<github::Pull>()>;
 
-/// A pull request costs requests only until a visit finds nothing to do, and again when it changes. A visit
-/// that fails is made again after twice as many polls each time.
+/// A visit that fails is made again after twice as many polls each time, up to 32, or when the pull request
+/// changes.
 [[noreturn]] void keep_watching(github::Watcher& watcher, const ListPulls& list_pulls,
                                 double interval_seconds);
 

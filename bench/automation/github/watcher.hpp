@@ -24,23 +24,6 @@ struct WatchSettings {
     bool dry_run = false;
 };
 
-enum class Step { measured, known, unapproved, moved, closed, would_measure, failed };
-
-constexpr std::array<std::string_view, 7> names_of(Step) {
-    return {"measured", "known", "unapproved", "moved", "closed", "would_measure", "failed"};
-}
-
-struct Visit {
-    int pull = 0;
-    std::string head;
-    Step step = Step::known;
-    std::string words;
-    std::optional<Verdict> verdict;
-    bool alerts = false;
-    std::optional<std::int64_t> run;
-    bool posted = false; // the comment was written
-};
-
 class Watcher {
 public:
     /// Gives a run that is in the store.
@@ -49,15 +32,26 @@ public:
     Watcher(const Project& project, const Mirror& mirror, Store& store, WatchSettings settings,
             Measure measure);
 
-    /// What goes wrong with this pull request is a `failed` step. Bad settings throw.
+    /// What goes wrong with this pull request is a `failed` step. Bad settings throw. One that has not
+    /// changed since a visit found nothing to do costs no request.
     Visit visit(const Pull& listed);
 
 private:
-    Visit advance(Pull pull);
-    [[nodiscard]] bool is_trusted(const Pull& pull) const;
-    /// Empty when the head moved before it was fetched.
-    std::optional<Entry> measure_head(const Pull& pull, std::optional<Entry> entry);
+    /// As it is now, and once its time of change can no longer stand for a later change too.
+    [[nodiscard]] Pull current(int number) const;
+    Visit advance(const Pull& pull, bool may_measure);
+    /// Makes a fresh start when a maintainer has asked for one. Empty when one is wanted but not allowed.
+    std::optional<Tries> tries_at(const Pull& pull, std::span<const Comment> comments, bool may_measure);
+    [[nodiscard]] bool is_trusted(const Pull& pull, std::span<const Comment> comments) const;
+    Visit try_head(const Pull& pull, std::optional<Entry> entry, const Tries& before);
+    /// Makes the runs that the head still needs. For one that measured nothing it sets `failed_run`, and
+    /// throws.
+    void make_runs(const Pull& pull, const std::string& merge_base, std::optional<Entry>& entry,
+                   std::optional<std::int64_t>& failed_run);
     Visit publish(const Pull& pull, Entry entry);
+    Visit publish_failure(const Pull& pull, const std::string& head, const Tries& tries);
+    Visit post(const Pull& pull, const Section& section, std::optional<std::int64_t> run);
+    [[nodiscard]] Section section_of(const Pull& pull, const std::string& head, const Evidence& evidence);
     [[nodiscard]] bool awaits_confirming(const Entry& entry);
     void set_status(const std::string& commit, const CommitStatus& status) const;
 

@@ -1,5 +1,7 @@
 #include "bench/measure/schedule/group.hpp"
 
+#include "bench/system/model_parts.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <future>
@@ -7,9 +9,7 @@
 namespace fuselab::bench {
 
 std::int64_t Group::model_bytes() const {
-    std::error_code unknown;
-    const auto bytes = static_cast<std::int64_t>(std::filesystem::file_size(load.model, unknown));
-    return unknown ? 0 : bytes;
+    return static_cast<std::int64_t>(model_file_bytes(load.model).value_or(0));
 }
 
 std::vector<Group> group_cells(const Run& run, const TimingOptions& timing, const Rig& rig) {

@@ -34,6 +34,7 @@ struct Rig {
     int cores = 1;
     std::shared_ptr<DevicePool> pool; // without one, no device is locked, waited for or read
     std::function<decltype(bench::watts_during)> watts_during = bench::watts_during;
+    bool is_unattended = false; // nobody is there to mend a setup, so a patch that leaves the GPU is broken
 
     std::function<std::vector<Check>(const CheckTarget&)> check; // empty when no check is asked for
 

@@ -2,6 +2,7 @@
 
 #include "bench/config/values.hpp"
 #include "bench/system/files.hpp"
+#include "bench/system/model_parts.hpp"
 #include "bench/system/sha256.hpp"
 #include "engine/base/strings.hpp"
 
@@ -101,14 +102,20 @@ std::map<std::string, std::string> current_inputs(const Run& run) {
             inputs["the variable " + variable.substr(0, variable.find('='))] = sha256(variable);
         }
     }
+    std::set<std::string> models;
     for (const Cell& cell : run.cells) {
-        // Reading a model whole could take minutes.
-        std::error_code no_file;
-        const auto bytes = std::filesystem::file_size(expand_home(cell.model), no_file);
-        if (!no_file) {
-            const auto written = std::filesystem::last_write_time(expand_home(cell.model), no_file);
-            inputs["the model " + cell.model] =
-                fmt::format("{} {}", bytes, written.time_since_epoch().count());
+        models.insert(cell.model);
+    }
+    for (const std::string& model : models) {
+        for (const std::filesystem::path& part : model_parts(model)) {
+            // Reading a model whole could take minutes.
+            std::error_code no_file;
+            const auto bytes = std::filesystem::file_size(expand_home(part), no_file);
+            if (!no_file) {
+                const auto written = std::filesystem::last_write_time(expand_home(part), no_file);
+                inputs["the model " + part.string()] =
+                    fmt::format("{} {}", bytes, written.time_since_epoch().count());
+            }
         }
     }
     for (const Arm& arm : run.arms) {

@@ -89,7 +89,13 @@ private:
             }
         }
         for (const std::size_t index : group.cells) {
-            require_sound(run_, run_.cells[index]);
+            Cell& cell = run_.cells[index];
+            if (rig_.is_unattended && ran_on_gpu(cell.loaded.base) && ran_on_cpu(cell.loaded.patch)) {
+                cell.failures.patch = {Status::unsupported,
+                                       "it ran on the CPU, although the base ran on a GPU"};
+            } else {
+                require_sound(run_, cell);
+            }
         }
         judge_input(run_.cells[group.cells.front()].model);
     }

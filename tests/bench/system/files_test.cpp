@@ -1,4 +1,5 @@
 #include "bench/system/files.hpp"
+#include "bench/system/model_parts.hpp"
 #include "bench/system/sha256.hpp"
 
 #include <fcntl.h>
@@ -17,6 +18,19 @@ TEST(Files, RoundTripWithinALimit) {
     EXPECT_THROW(read_file(file, 2), Error);
     EXPECT_THROW(read_file(folder.path()), Error);
     EXPECT_EQ(sha256_of_file(file), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+}
+
+TEST(Files, ASplitModelIsAllOfItsParts) {
+    const ScratchFolder folder;
+    const auto part = [&](const char* number) {
+        return folder.path() / (std::string("a-of-b-0000") + number + "-of-00002.gguf");
+    };
+    write_file(part("1"), "abc");
+    EXPECT_EQ(model_file_bytes(part("1")), std::nullopt);
+    write_file(part("2"), "defg");
+    EXPECT_EQ(model_parts(part("2")), (std::vector{part("1"), part("2")}));
+    EXPECT_EQ(model_file_bytes(part("1")), 7);
+    EXPECT_EQ(model_parts("whole.gguf").size(), 1);
 }
 
 TEST(Files, ALockIsHeldUntilItsHolderGoes) {

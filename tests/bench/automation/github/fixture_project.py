@@ -18,8 +18,9 @@ project(fixture NONE)
 
 WORKER = """#!/bin/sh
 while read -r request; do
+    {first}
     case $request in
-    *'"op":"load"'*) echo "{{\\"ok\\":true,\\"vocab\\":100,\\"devices\\":\\"TEST0\\",\\"gpu\\":\\"${{CARD:-H100}}\\"}}" ;;
+    *'"op":"load"'*) echo "{{\\"ok\\":true,\\"vocab\\":100,\\"devices\\":\\"${{DEVICE:-TEST0}}\\",\\"gpu\\":\\"${{CARD:-H100}}\\"}}" ;;
     *'"op":"time"'*) echo '{{"seconds":{seconds}}}' ;;
     *'"op":"census"'*) echo '{census}' ;;
     *'"op":"generate"'*) echo '{{"tokens":[1,2,{token},4]}}' ;;
@@ -51,13 +52,15 @@ class Project:
         return subprocess.run(["git", "-C", self.folder, *arguments], env=self.environment, check=True,
                               capture_output=True, text=True).stdout.strip()
 
-    def commit(self, parent="main", subject="Change", seconds=1.0, kernels=("norm",), token=3, cmake="", files=None):
-        """A commit on top of `parent`. It moves main only when it is made on that."""
+    def commit(self, parent="main", subject="Change", seconds=1.0, kernels=("norm",), token=3, cmake="", files=None,
+               first=""):
+        """A commit on top of `parent`. It moves main only when it is made on that. Its worker runs the shell
+        line `first` before it answers each $request."""
         if parent is not None:
             self.git("checkout", "--quiet", parent)
         census = json.dumps({"launches": {kernel: 8 for kernel in kernels}})
         contents = {"CMakeLists.txt": CMAKE_LISTS + cmake,
-                    "worker.sh": WORKER.format(seconds=seconds, census=census, token=token), **(files or {})}
+                    "worker.sh": WORKER.format(seconds=seconds, census=census, token=token, first=first), **(files or {})}
         for name, text in contents.items():
             (self.folder / name).write_text(text)
         (self.folder / "worker.sh").chmod(0o755)

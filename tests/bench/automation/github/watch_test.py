@@ -1,4 +1,5 @@
 """fuselab watch, over real HTTP and real git, against the stand-in."""
+import hashlib
 import os
 import shutil
 import signal
@@ -50,7 +51,7 @@ class WatchTest(ProjectTest):
         return body
 
     def query(self, sql):
-        with closing(sqlite3.connect(self.folder / "runs.db")) as database:
+        with closing(sqlite3.connect(self.folder / "runs.db", isolation_level=None)) as database:
             return database.execute(sql).fetchall()
 
 
@@ -101,7 +102,8 @@ class Verdicts(WatchTest):
         other = ("--name", "desk", "--env", "CARD=Arc B580", "--db", self.folder / "desk.db")
         # The second machine also finds no comment, as if both had looked at once.
         self.watch()
-        self.hub.once("GET .*/issues/1/comments", answer=(200, [], {}))
+        for _ in range(2):
+            self.hub.once("GET .*/issues/1/comments", answer=(200, [], {}))
         self.watch(*other)
         self.assertRegex(self.report(), r"\n\| Arc B580 \|.*\n\| H100 \|")
         self.assertEqual({status["context"] for status in self.hub.statuses[head]}, {"fuselab/rack", "fuselab/desk"})
@@ -224,6 +226,115 @@ class Faults(WatchTest):
         self.assertEqual(counts[-1] - counts[-2], 1)
 
 
+class Retries(WatchTest):
+    def fail_while_marked(self, how):
+        """A line for a worker, by which it fails for as long as self.mark exists."""
+        self.shown = self.folder / "shown"
+        self.shown.mkdir()
+        self.mark = self.shown / "trouble"
+        self.mark.touch()
+        return f"[ -e {self.mark} ] && {{ {how}; }}"
+
+    def let_time_pass(self):
+        self.query("UPDATE watched_tries SET due = 0 WHERE due")
+        self.query("UPDATE idle_pulls SET due = 0 WHERE due")
+
+    def test_a_passing_failure_of_the_machine_is_told_and_tried_again(self):
+        trouble = self.fail_while_marked("echo 'CUDA error: unknown error' >&2; exit 1")
+        self.project.first = self.project.commit(first=trouble)
+        head = self.open_pull(seconds=0.8, first=trouble)
+        self.assertEqual(self.watch("--sandbox-path", self.shown, status=3), {1: "failed"})
+        self.assertIn("not measured in 1 try; it will be tried again", self.report())
+        self.assertIn("unknown error", self.report())
+
+        self.mark.unlink()
+        self.assertEqual(self.watch("--sandbox-path", self.shown), {1: "measured"})
+        self.assertNotIn("not measured in", self.report())
+        self.assertEqual(self.hub.states(head), ["pending", "error", "pending", "success"])
+        self.assertEqual(self.hub.alerts, [])
+
+    def test_a_gpu_that_was_full_for_the_head_alone_raises_no_alert(self):
+        head = self.open_pull(seconds=0.8, first=self.fail_while_marked("echo 'out of memory' >&2; exit 1"))
+        self.hub.once("POST .*/statuses", lambda: self.hub.once("GET .*/pulls/1$", self.mark.unlink))
+        self.watch("--sandbox-path", self.shown)
+        self.assertEqual(self.query("SELECT verdict FROM runs"), [("broken",), ("faster",)])
+        self.assertEqual(self.hub.states(head), ["pending", "success"])
+
+    def test_a_writer_can_ask_for_a_head_again(self):
+        head = self.open_pull(seconds=0.8, first=self.fail_while_marked("exit 1"))
+        watch = lambda *flags: self.watch("--sandbox-path", self.shown, *flags)
+        watch()
+        self.assertIn("ALERT, broken", self.report())
+        self.mark.unlink()
+        self.hub.comment(1, "stranger", f"/fuselab run {head}")
+        self.assertEqual(watch(), {1: "known"})
+
+        self.hub.comment(1, "maintainer", f"/fuselab run {head}")
+        self.assertEqual([watch("--dry-run"), watch(), watch()], [{1: "would_measure"}, {1: "measured"}, {1: "known"}])
+        self.assertIn("fuselab: faster", self.report())
+        self.assertEqual(self.hub.states(head), ["pending", "failure", "pending", "success"])
+
+    def test_a_head_that_can_never_be_measured_runs_out_of_tries(self):
+        head = self.open_pull(cmake='message(FATAL_ERROR "No space left on device")')
+        for _ in range(3):
+            self.assertEqual(self.watch(status=3), {1: "failed"})
+        self.assertEqual(self.watch(), {1: "known"})  # the fourth try is an hour away
+        for _ in range(3):
+            self.let_time_pass()
+            self.watch(status=3)
+        self.let_time_pass()
+        self.assertEqual(self.watch(), {1: "known"})
+        self.assertIn("not measured in 6 tries; it will not be tried again", self.report())
+        self.assertNotIn(str(self.folder), self.report())
+        self.assertEqual(self.hub.states(head)[-1], "error")
+
+        self.hub.comment(1, "maintainer", f"/fuselab run {head}")
+        self.watch(status=3)
+        self.assertIn("not measured in 1 try", self.report())
+
+    def test_a_head_that_falls_back_to_the_cpu_is_broken(self):
+        self.open_pull(first="DEVICE=CPU")
+        self.assertEqual([self.watch(), self.watch()], [{1: "measured"}, {1: "known"}])
+        self.assertIn("ALERT, broken", self.report())
+        self.assertIn("it ran on the CPU", self.report())
+
+    def test_a_head_that_hangs_its_build_is_told_so(self):
+        self.open_pull(1, seconds=0.8)
+        self.watch()  # which leaves the base in the cache
+        head = self.open_pull(2, cmake="execute_process(COMMAND sleep 1000)")
+        process = self.start_watch("--once", "--time", "12s")
+        log = process.communicate()[1]
+        if process.returncode == 0:
+            self.assertIn("ALERT, broken", self.report(2))
+            self.assertIn("does not configure within 9.6 s", self.report(2))
+        else:  # on a busy machine the whole run's time ends first
+            self.assertEqual((process.returncode, self.hub.states(head)[-1]), (3, "error"), log)
+            self.assertIn("not measured in 1 try", self.report(2))
+
+    def test_a_pull_request_that_closes_during_its_run_raises_no_alert(self):
+        head = self.open_pull(token=9)
+        self.hub.once("POST .*/statuses", lambda: self.hub.pulls[1].update(state="closed"))
+        self.assertEqual(self.watch(), {1: "closed"})
+        self.assertEqual((self.hub.alerts, self.hub.reports(1), set(self.hub.states(head))), ([], [], {"pending"}))
+
+        self.hub.pulls[1].update(state="open")
+        self.assertEqual(self.watch(), {1: "known"})
+        self.assertEqual(len(self.hub.alerts), 1)
+
+    def test_a_visit_that_changes_nothing_costs_a_few_requests_in_all(self):
+        self.open_pull(1, seconds=0.8)
+        for number in range(2, 251):
+            self.hub.pulls[number] = {**self.hub.pulls[1], "number": number, "user": {"login": "stranger"},
+                                      "head": {"sha": f"{number:040x}"}}
+        self.watch()
+        self.hub.requests.clear()
+        self.assertEqual(self.watch(), {1: "known", **{number: "unapproved" for number in range(2, 251)}})
+        self.assertEqual(len(self.hub.requests), 5, self.hub.requests)  # the repository, the user, and three pages
+
+        self.hub.review(7, "maintainer", "APPROVED", f"{7:040x}")
+        self.assertEqual(self.watch("--dry-run")[7], "would_measure")
+
+
 # Looks only at what the test made: its files, its stand-in, and the processes between it and the test.
 PROBE = r"""
 found() { echo "$1" >> "$FINDINGS"; }
@@ -296,12 +407,36 @@ class Sandbox(WatchTest):
                         for build in builds if (build / "source").exists())
         self.assertEqual(traces, [("clean", []), ("clean", []), ("cleanplanted", ["planted", "inward"])])
 
+    def test_naming_a_hidden_file_or_leaving_a_pipe_gains_a_head_nothing(self):
+        notes = self.folder / "home/notes"
+        notes.write_text("private")
+        plant = (f'[ -n "$LD_DEBUG_OUTPUT" ] && echo "calling init: {notes}" > "$LD_DEBUG_OUTPUT.999"; '
+                 '[ -n "$LD_DEBUG_OUTPUT" ] && mkfifo "$LD_DEBUG_OUTPUT.998"; '
+                 '[ -n "$FUSELAB_TRACE_FOLDER" ] && mkfifo "$FUSELAB_TRACE_FOLDER/trace-1"; :')
+        self.open_pull(first=plant)
+        self.assertEqual(self.watch(), {1: "measured"})
+        files = " ".join(text for (text,) in self.query("SELECT files FROM arms"))
+        self.assertIn("libc.so", files)
+        for telling in (str(notes), hashlib.sha256(b"private").hexdigest()[:8]):
+            self.assertNotIn(telling, files + self.report())
+
+    def test_a_head_is_stopped_at_its_caps(self):
+        self.open_pull(1, first="for each in $(seq 80); do sleep 1000 & done; wait")
+        self.open_pull(2, cmake="execute_process(COMMAND truncate -s 3M one two three four)")
+        self.watch("--sandbox-threads", 60, "--sandbox-disk", 0.01)
+        self.assertIn("over 60 processes", self.report(1))
+        self.assertIn("it wrote over 0.01 GB", self.report(2))
+        self.assertEqual([alert["verdict"] for alert in self.hub.alerts], ["broken"] * 2)
+
 
 DEPLOY = Path(__file__).resolve().parents[4] / "deploy"
 ACTIONLINT = shutil.which("actionlint") or shutil.which("actionlint", path=os.environ.get("FUSELAB_TEST_DATA", "") + "/actionlint/bin")
 
 
 class Action(WatchTest):
+    def test_the_workflow_needs_no_event_of_a_pull_request(self):
+        self.assertNotRegex((DEPLOY / "workflow.yml").read_text(), r"(?m)^ +pull_request")
+
     def test_its_step_posts_and_writes_the_summary(self):
         self.open_pull(seconds=0.8)
         summary = self.folder / "summary.md"
