@@ -47,18 +47,19 @@ bool was_given(const Run& run, const SettingDefinition& setting) {
     });
 }
 
-/// What the arms' builds have in common.
+/// Empty unless every arm has it.
+std::string shared_fact(const Run& run, const std::string& name) {
+    const auto value_in = [&](const Arm& arm) { return arm.fact(name); };
+    const std::string first = run.arms.empty() ? "" : value_in(run.arms.front());
+    return std::ranges::count(run.arms, first, value_in) == std::ssize(run.arms) ? first : "";
+}
+
 std::string build_text(const Run& run) {
-    const auto shared = [&](const char* fact, std::string_view before = "") {
-        const auto value_in = [&](const Arm& arm) { return arm.fact(fact); };
-        const std::string first = run.arms.empty() ? "" : value_in(run.arms.front());
-        const bool is_shared = std::ranges::count(run.arms, first, value_in) == std::ssize(run.arms);
-        return is_shared && !first.empty() ? std::string(before) + first : "";
-    };
-    std::vector<std::string> parts{shared("optimisation"),
-                                   shared("alignment", "functions aligned alike, to "), shared("options")};
+    const std::string alignment = shared_fact(run, "alignment");
+    std::vector<std::string> parts{shared_fact(run, "optimisation"),
+                                   alignment.empty() ? "" : "functions aligned alike, to " + alignment};
     std::erase(parts, "");
-    return fmt::to_string(fmt::join(parts, "; "));
+    return fmt::to_string(fmt::join(parts, ", "));
 }
 
 /// The settings that all cells share. A screen leaves out those that have their default.
@@ -170,6 +171,7 @@ Document arms_section(const Run& run, Detail detail) {
         }
     }
     add("built", build_text(run));
+    add("options", shared_fact(run, "options"), Tone::code);
     add("model", distinct(run, model_text), Tone::code);
     add("device", distinct(run, [&](const Cell& cell) { return place_of(run, cell); }, "; "));
     if (!run.cells.empty()) {

@@ -39,7 +39,10 @@ SELECT c.run, c.cell, r.started, r.title, coalesce(nullif(c.host, ''), json_extr
                 json_extract(c.base_loaded, '$.devices')) AS devices,
        json_extract(c.settings, '$.tensor_split') AS tensor_split, c.settings, c.status,
        r.verdict AS run_verdict, r.finished, r.delta_percent,
-       j.verdict, j.below_delta, j.base, j.patch, e.change_percent, e.low_percent, e.high_percent,
+       CASE WHEN r.verdict IN ('wrong', 'broken') AND j.verdict IS NOT NULL AND (c.run, c.patch_arm) IN (
+                SELECT o.run, o.patch_arm FROM checks k JOIN cells o USING (run, cell) WHERE k.status = 'failed')
+            THEN r.verdict ELSE j.verdict END AS verdict,
+       j.below_delta, j.base, j.patch, e.change_percent, e.low_percent, e.high_percent,
        (SELECT count(*) FROM blocks k WHERE k.run = c.run AND k.cell = c.cell) AS rounds
 FROM runs r
 JOIN cells c ON c.run = r.id

@@ -25,14 +25,20 @@ struct Defaults {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Defaults, declared, implicit)
 
+struct Traced {
+    Declared declared;
+    std::set<std::string> asked_after; // with if(DEFINED), so that being given may change their default
+};
+
 /// The rest of CMake's own variables describe the toolchain, which it looks for only once.
 bool can_be_unset(const std::string& name) {
     return !name.starts_with("CMAKE_") || contains(name, "_FLAGS");
 }
 
 /// A trace has the arguments after expansion, so a default that follows from other variables is plain to see.
-Declared declared_in(const std::string& trace) {
-    Declared declared;
+Traced read_trace(const std::string& trace) {
+    Traced traced;
+    Declared& declared = traced.declared;
     for (const std::string_view line : split(trace, "\n")) {
         const auto call = nlohmann::json::parse(line, nullptr, false);
         if (!call.is_object()) {
@@ -41,6 +47,11 @@ Declared declared_in(const std::string& trace) {
         const std::string command = lower_case(call.value("cmd", ""));
         const auto arguments = call.value("args", std::vector<std::string>());
         const auto cache = std::ranges::find(arguments, "CACHE");
+        for (std::size_t index = 1; command.ends_with("if") && index < arguments.size(); ++index) {
+            if (arguments[index - 1] == "DEFINED") {
+                traced.asked_after.insert(arguments[index]);
+            }
+        }
         if (command == "option" && !arguments.empty()) {
             declared.emplace(arguments[0],
                              arguments.size() > 2 && !arguments[2].empty() ? arguments[2] : "OFF");
@@ -48,7 +59,7 @@ Declared declared_in(const std::string& trace) {
             declared.emplace(arguments[0], fmt::to_string(fmt::join(arguments.begin() + 1, cache, ";")));
         }
     }
-    return declared;
+    return traced;
 }
 
 class Prober {
@@ -78,7 +89,8 @@ public:
         if (!cmake(arguments)) {
             return {};
         }
-        Defaults defaults{declared_in(read_file(trace))};
+        const Traced traced = read_trace(read_file(trace));
+        Defaults defaults{traced.declared};
         std::erase_if(defaults.declared,
                       [&](const auto& entry) { return !configuration_.variables.contains(entry.first); });
         const CMakeVariables given = read_cmake_cache(stage_.build());
@@ -90,6 +102,12 @@ public:
                                ? !wants_paths && defaults.declared.at(name) == variable.value
                                : wants_paths && variable.type.ends_with("PATH");
                 }));
+        }
+        for (const std::string& asked : traced.asked_after) {
+            if (defaults.declared.contains(asked) && !defaults.implicit.contains(asked)) {
+                defaults.implicit.merge(those_that_return(
+                    given, [&](const std::string& name, const CMakeVariable&) { return name == asked; }));
+            }
         }
         write_file(kept,
                    nlohmann::json(defaults).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));

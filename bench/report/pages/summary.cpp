@@ -182,15 +182,16 @@ Document memory_of(const Run& run) {
     return document;
 }
 
-Folded every_run(std::span<const PatchInRun> all) {
+/// Where one run has found the patch wrong, the others' verdicts on its speed are void.
+Folded every_run(std::span<const PatchInRun> all, bool is_wrong) {
     constexpr std::size_t most_in_full = 8; // a comment on GitHub holds 65,536 characters
     Folded folded{all.size() == 1 ? "The run in full" : fmt::format("The {} runs behind this", all.size())};
     for (const PatchInRun& patch : all.last(std::min(all.size(), most_in_full))) {
         const Run part = standing_findings({&patch, 1});
-        const Heading verdict = headline(part);
-        folded.content.emplace_back(
-            Heading{fmt::format("{} UTC", minute_of(part.started)), verdict.title.content, 4});
-        for (Document section : {Document{commits_of(part)}, speed_section(part),
+        const bool is_void = is_wrong && failed_check(part, 0) == nullptr;
+        folded.content.emplace_back(Heading{fmt::format("{} UTC", minute_of(part.started)),
+                                            is_void ? "" : headline(part).title.content, 4});
+        for (Document section : {Document{commits_of(part)}, is_void ? Document() : speed_section(part),
                                  cost_section(part, Detail::full), launches_section(part, Detail::full),
                                  checks_section(part), failures_section(part, Detail::full),
                                  method_section(part, Detail::full), Document{warnings_of(*patch.run)}}) {
@@ -252,7 +253,8 @@ Summary summary_of(std::span<const PatchInRun> all) {
             commands.push_back(std::move(command));
         }
     }
-    append(document, {Heading{"Not claimed"}, not_claimed(run), every_run(all), Heading{"To repeat it"}});
+    append(document, {Heading{"Not claimed"}, not_claimed(run),
+                      every_run(all, failed_check(run, 0) != nullptr), Heading{"To repeat it"}});
     if (patch.fact("commit").ends_with(dirty_ending)) {
         document.emplace_back(
             Paragraph{{"The patch was not a commit, so this needs its changes in the checkout."}});

@@ -173,7 +173,7 @@ TEST_F(BuilderTest, LikeCarriesOverChoicesAndLeavesDefaultsToEachArm) {
                         fmt::format(R"(option(TOY_GPU "" OFF)
 set(TOY_ECHO ${{TOY_ECHO}} CACHE STRING "")
 set(TOY_FUSE_DEFAULT OFF)
-if(TOY_GPU)
+if(TOY_GPU AND NOT DEFINED TOY_FUSE)
     set(TOY_FUSE_DEFAULT {})
 endif()
 option(TOY_FUSE "" ${{TOY_FUSE_DEFAULT}})
