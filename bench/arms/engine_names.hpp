@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,10 @@ std::vector<std::string> synthetic_names();
 
 /// The size of its file, even before a synthetic one is made. 0 for a name that is no file here.
 double model_bytes(const std::string& model);
+
+/// "Q4_K_M", as the file itself says. Empty for a synthetic model, and for a file that is not here. Throws
+/// when the file does not say, or has a fork's own number for it.
+std::optional<std::string> weight_type_in_file(const std::string& model);
 
 /// The path of a model. A synthetic one is made if need be, after a word to `tell`, and is safe from
 /// pruning until this program ends.

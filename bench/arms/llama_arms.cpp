@@ -3,6 +3,7 @@
 #include "bench/arms/build/cmake_cache.hpp"
 #include "bench/arms/build/code_model.hpp"
 #include "bench/arms/build/repository.hpp"
+#include "bench/arms/fork_flags.hpp"
 #include "bench/arms/llama_worker.hpp"
 #include "engine/base/strings.hpp"
 
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace fuselab::bench {
 namespace {
@@ -72,15 +74,19 @@ std::vector<LlamaArm> find_builds(Lineup& lineup) {
     return found;
 }
 
+WorkerToolchain toolchain_for(const Arm& arm, const builder::BuildOptions& options) {
+    const std::filesystem::path folder = options.cache.empty() ? "" : options.cache / "llama-workers";
+    return {builder::wrapper_of(options, {folder}), arm.environment, {}, folder};
+}
+
 /// Why not, when one of them can have no worker.
 std::optional<std::string> use_workers(const std::vector<LlamaArm>& arms, Lineup& lineup,
                                        const builder::BuildOptions& options,
                                        const builder::Progress& progress) {
-    const auto tell = [&](const std::string& line) { progress(builder::Note::lasting, line); };
-    const std::filesystem::path folder = options.cache.empty() ? "" : options.cache / "llama-workers";
     for (const auto& [arm, build] : arms) {
-        const auto command = llama_worker_command(
-            build, {builder::wrapper_of(options, {folder}), arm->environment, tell, folder});
+        WorkerToolchain toolchain = toolchain_for(*arm, options);
+        toolchain.on_progress = [&](const std::string& line) { progress(builder::Note::lasting, line); };
+        const auto command = llama_worker_command(build, toolchain);
         if (!command) {
             return fmt::format("{} can have no worker: {}", arm->text, command.failure().message);
         }
@@ -94,24 +100,61 @@ std::optional<std::string> use_workers(const std::vector<LlamaArm>& arms, Lineup
     return std::nullopt;
 }
 
-std::optional<std::string> reason_for_llama_bench(const ArmRequest& request) {
-    if (request.build.driver == Driver::llama_bench) {
-        return "--driver asks for it";
+/// Has each worker start from what its arm's arguments come to. Why not, when that would lose one of them.
+std::optional<std::string> carry_arguments(const std::vector<LlamaArm>& arms, const Lineup& lineup,
+                                           const ArmRequest& request) {
+    if (request.shared.arguments.empty() && request.own.base.arguments.empty() &&
+        request.own.patch.arguments.empty()) {
+        return std::nullopt;
     }
-    if (!request.shared.arguments.empty() || !request.own.base.arguments.empty() ||
-        !request.own.patch.arguments.empty()) {
-        return "an arm has arguments of its own";
+    std::set<std::string> given;
+    std::set<std::string> carried; // on either side: the other may give the flag its default value
+    for (const auto& [arm, build] : arms) {
+        const auto index = static_cast<std::size_t>(arm - lineup.arms.data());
+        const bool is_base = std::ranges::count(lineup.pairs, index, &Both<std::size_t>::base) > 0;
+        std::vector<std::string> arguments = request.shared.arguments;
+        std::ranges::copy(request.own[is_base ? Side::base : Side::patch].arguments,
+                          std::back_inserter(arguments));
+        Outcome<ForkFlags> flags =
+            read_fork_flags(*arm, build, arguments, toolchain_for(*arm, request.build));
+        if (!flags) {
+            return flags.failure().message;
+        }
+        given.merge(flags->given);
+        carried.merge(flags->carried);
+        arm->command.insert(arm->command.end(), {"--parameters", flags->parameters});
     }
-    return std::nullopt;
+    std::erase_if(given, [&](const std::string& flag) { return carried.contains(flag); });
+    return given.empty() ? std::nullopt
+                         : std::optional(*given.begin() + " changes none of the library's parameters");
+}
+
+void use_programs(const std::vector<LlamaArm>& arms, Driver driver, const std::string& reason) {
+    for (const auto& [arm, build] : arms) {
+        const auto program = build.program(std::string(name_of(driver)));
+        if (!program) {
+            throw Error(ErrorKind::bad_input, fmt::format("{} has no {}, which is needed since {}", arm->text,
+                                                          name_of(driver), reason));
+        }
+        arm->driver = driver;
+        arm->command = {*program};
+    }
 }
 
 } // namespace
 
 void choose_llama_programs(Lineup& lineup, const ArmRequest& request, const builder::Progress& progress) {
     const std::vector<LlamaArm> arms = find_builds(lineup);
-    std::optional<std::string> reason = reason_for_llama_bench(request);
+    const std::string asked = "--driver asks for it";
+    if (request.build.driver == Driver::operators) {
+        use_programs(arms, Driver::operators, asked);
+        return;
+    }
+    std::optional<std::string> reason = request.build.driver == Driver::llama_bench
+                                            ? asked
+                                            : use_workers(arms, lineup, request.build, progress);
     if (!reason) {
-        reason = use_workers(arms, lineup, request.build, progress);
+        reason = carry_arguments(arms, lineup, request);
     }
     if (!reason || arms.empty()) {
         return;
@@ -119,15 +162,7 @@ void choose_llama_programs(Lineup& lineup, const ArmRequest& request, const buil
     if (request.build.driver == Driver::worker) {
         throw Error(ErrorKind::bad_input, *reason, "leave out --driver to use llama-bench");
     }
-    for (const auto& [arm, build] : arms) {
-        const auto program = build.program("llama-bench");
-        if (!program) {
-            throw Error(ErrorKind::bad_input,
-                        fmt::format("{} has no llama-bench, which is needed since {}", arm->text, *reason));
-        }
-        arm->driver = Driver::llama_bench;
-        arm->command = {*program};
-    }
+    use_programs(arms, Driver::llama_bench, *reason);
     lineup.warnings.push_back(
         fmt::format("timed through llama-bench, which gives no tokens or logits, since {}", *reason));
 }

@@ -21,6 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
+constexpr const char* probe_source = "bench/arms/workers/llama/probe/probe.cpp";
+
 std::set<fs::path> files_under(const fs::path& folder) {
     std::set<fs::path> files;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
@@ -74,11 +76,16 @@ Words compiler_of(const WorkerToolchain& toolchain) {
     return named;
 }
 
+fs::path folder_for(const fs::path& kit, const LlamaBuild& build, const WorkerToolchain& toolchain) {
+    const fs::path workers = toolchain.folder.empty() ? cache_folder() / "llama-workers" : toolchain.folder;
+    return workers / object_key(kit, build, compiler_of(toolchain));
+}
+
 /// One translation unit, so that the standard headers are read once.
 Words compile_arguments(const fs::path& kit, const LlamaBuild& build, const fs::path& scratch) {
     std::string includes;
     for (const fs::path& file : files_under(kit)) {
-        if (file.extension() == ".cpp") {
+        if (file.extension() == ".cpp" && file != kit / probe_source) {
             includes += fmt::format("#include \"{}\"\n", file.lexically_relative(kit).string());
         }
     }
@@ -145,8 +152,7 @@ Outcome<Words> llama_worker_command(const LlamaBuild& build, const WorkerToolcha
     }
     const fs::path kit = support_file("share/fuselab/llama-worker");
     const Words compiler = compiler_of(toolchain);
-    const fs::path workers = toolchain.folder.empty() ? cache_folder() / "llama-workers" : toolchain.folder;
-    const fs::path folder = workers / object_key(kit, build, compiler);
+    const fs::path folder = folder_for(kit, build, toolchain);
     const fs::path object = folder / "worker.o";
     const fs::path program = folder / program_key(build) / "fuselab-llama-worker";
     make_folders(program.parent_path());
@@ -167,6 +173,24 @@ Outcome<Words> llama_worker_command(const LlamaBuild& build, const WorkerToolcha
         }
     }
     return Words{program, build.root / "bin", build.libraries};
+}
+
+Outcome<fs::path> llama_bench_probe(const LlamaBuild& build, const WorkerToolchain& toolchain) {
+    const fs::path kit = support_file("share/fuselab/llama-worker");
+    const fs::path probe = folder_for(kit, build, toolchain) / "probe.so";
+    make_folders(probe.parent_path());
+    FileLock lock(probe.parent_path() / "lock");
+    lock.lock();
+    Words arguments{"-std=c++20", "-w", "-shared", "-fPIC", kit / probe_source};
+    for (const fs::path& folder : build.headers) {
+        arguments.insert(arguments.end(), {"-I", folder});
+    }
+    if (!fs::exists(probe)) {
+        if (auto failure = produce(probe, compiler_of(toolchain), arguments, toolchain)) {
+            return *failure;
+        }
+    }
+    return probe;
 }
 
 } // namespace fuselab::bench

@@ -25,4 +25,7 @@ struct WorkerToolchain {
 Outcome<std::vector<std::string>> llama_worker_command(const LlamaBuild& build,
                                                        const WorkerToolchain& toolchain = {});
 
+/// The library of workers/llama/probe, for a build that has a worker.
+Outcome<std::filesystem::path> llama_bench_probe(const LlamaBuild& build, const WorkerToolchain& toolchain);
+
 } // namespace fuselab::bench

@@ -192,7 +192,8 @@ private:
         }
         Arm without_graphs = *arms_.patch;
         without_graphs.environment["GGML_CUDA_DISABLE_GRAPHS"] = "1";
-        without_graphs.environment["GGML_SYCL_DISABLE_GRAPH"] = "1";
+        without_graphs.environment["GGML_SYCL_ENABLE_GRAPH"] = "0";
+        without_graphs.environment["GGML_SYCL_DISABLE_GRAPH"] = "1"; // its name in older builds
         const bool cured = !run_operator_tests(without_graphs, filter, silence_seconds_).crash;
         figures_["cured_by_graphs_off"] = cured;
         findings_[Finding::crashed].push_back(fmt::format("{}, {}; with GPU graphs off it {}", where,

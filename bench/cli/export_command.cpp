@@ -1,4 +1,5 @@
 // fuselab export: stored runs for a spreadsheet, a script or a leaderboard.
+#include "bench/arms/engine_names.hpp"
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/setting_values.hpp"
@@ -107,7 +108,7 @@ Options submission_options(Submission& submission) {
         submission.fields[text.substr(0, equals)] = parse_free_value(text.substr(equals + 1));
     };
     return {{"hf-id", "OWNER/MODEL", "The model's name on Hugging Face", into(submission.hugging_face_id)},
-            {"quantization", "TYPE", "Its weight type [from its file's name]", into(submission.quantization)},
+            {"quantization", "TYPE", "Its weight type [from its file]", into(submission.quantization)},
             {"side", "base|patch", "Whose speed it is [patch]", take_side},
             {"cell", "N", "Which cell, where several generate tokens", into(submission.cell, 1)},
             {"field", "NAME=VALUE", "Add or replace a field: hardware.vramGb=80", take_field, Arity::many}};
@@ -117,6 +118,7 @@ Options submission_options(Submission& submission) {
 
 Subcommand export_command() {
     const auto request = std::make_shared<ExportRequest>();
+    request->submission.weight_type_in_file = weight_type_in_file;
     Options options{
         {"as", "csv|json|localmaxxing", "What to write [csv; json for a .json file or with --format json]",
          [&form = request->form](const std::string& text) { form = named<Form>(lower_case(text), "form"); }},

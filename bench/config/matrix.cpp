@@ -64,7 +64,10 @@ std::vector<Settings> crossed(const std::vector<Settings>& choices, const std::s
     std::vector<Settings> result;
     for (const Settings& choice : choices) {
         for (const Value& value : values) {
-            result.emplace_back(choice)[key] = value;
+            Settings& settings = result.emplace_back(choice);
+            if (value != Value(std::string())) { // "none", in a sweep of something that may be absent
+                settings[key] = value;
+            }
         }
     }
     return result;

@@ -50,14 +50,17 @@ Apply add_free_setting(Matrix& matrix) {
             throw Error(ErrorKind::bad_input, fmt::format("'{}' is not KEY=VALUE", text));
         }
         const std::string key = text.substr(0, equals);
+        const AnySetting* known = setting::with_key(key);
         if (key == "op" || key == "model" || key == "context" || key == "protocol" ||
-            setting::with_key(key) != nullptr) {
+            (known != nullptr && !known->pinned.empty())) {
             throw Error(ErrorKind::bad_input, fmt::format("fuselab sets '{}' itself", key),
                         "see --help for its flag");
         }
         std::vector<Value>& values = matrix.sweeps[key] = {};
-        std::ranges::transform(split_list(text.substr(equals + 1)), std::back_inserter(values),
-                               parse_free_value);
+        for (const std::string& value : split_list(text.substr(equals + 1))) {
+            add_values(values,
+                       known == nullptr ? std::vector{parse_free_value(value)} : parse_values(*known, value));
+        }
     };
 }
 
@@ -89,9 +92,9 @@ Options matrix_options(Matrix& matrix) {
         {"control", "MODEL", "A model that the patch should leave alone, as a control",
          add_models(matrix.controls), Arity::many},
         {"prompt", "N", "Time a prompt of N tokens; 0 for none [512]",
-         add_counts(matrix.prompts), Arity::many, {"-p", "--n-prompt"}},
+         add_counts(matrix.prompts), Arity::many, {"-p", "--n-prompt", "-npp"}},
         {"generate", "N", "Time N decoded tokens; 0 for none [128]",
-         add_counts(matrix.generations), Arity::many, {"-n", "--n-gen"}},
+         add_counts(matrix.generations), Arity::many, {"-n", "--n-gen", "-ntg"}},
         {"prompt-generate", "P,N", "Time a prompt and the decoding after it as one",
          add_combined(matrix.combined), Arity::many, {"-pg"}},
     };

@@ -1,5 +1,6 @@
 #include "bench/config/option.hpp"
 
+#include "bench/config/llama_bench_advice.hpp"
 #include "engine/base/spelling.hpp"
 #include "engine/base/strings.hpp"
 
@@ -67,6 +68,16 @@ Spelling find_flag(std::span<const Option> options, const std::string& flag) {
     for (const Option& option : options) {
         known.push_back("--" + option.name);
         known.insert(known.end(), option.aliases.begin(), option.aliases.end());
+    }
+    if (lookup(options, "--args")) { // a command that takes llama-bench's command line
+        if (const std::optional<std::string> advice = llama_bench_advice(flag)) {
+            throw Error(ErrorKind::bad_input, flag + " is llama-bench's own flag", *advice);
+        }
+        // Any other short flag is near, and means something else.
+        if (!flag.starts_with("--") && !lookup(options, "-" + flag)) {
+            throw Error(ErrorKind::bad_input, "unknown flag '" + flag + "'",
+                        "--help lists them all, and --args='" + flag + " VALUE' passes a fork's own flag on");
+        }
     }
     throw unknown("flag", flag, known);
 }

@@ -20,6 +20,10 @@ std::string file_of_profile(const std::string& typed) {
         throw Error(ErrorKind::bad_input, fmt::format("'{}' is a model, not a profile", typed),
                     "put -m before it");
     }
+    if (typed.ends_with("llama-bench") || typed.ends_with("llama-batched-bench")) {
+        throw Error(ErrorKind::bad_input, fmt::format("'{}' is a program, not a profile", typed),
+                    "keep its flags, and name its build in its place, as in --patch dir:build");
+    }
     if (typed.find_first_of("./") != std::string::npos) {
         return typed;
     }

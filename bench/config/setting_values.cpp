@@ -55,6 +55,20 @@ Values shares(const std::string& text) {
     return {fmt::to_string(fmt::join(parts, "/"))};
 }
 
+Values overrides(const std::string& text) {
+    if (lower_case(text) == "none") {
+        return {std::string()};
+    }
+    for (const std::string& rule : split_list(text, ';')) {
+        const std::size_t equals = rule.rfind('=');
+        if (equals == 0 || equals == std::string::npos || equals + 1 == rule.size()) {
+            throw Error(ErrorKind::bad_input, fmt::format("'{}' is not PATTERN=BUFFER", rule),
+                        "write it as exps=CPU, with a semicolon between rules");
+        }
+    }
+    return {text};
+}
+
 } // namespace
 
 Values parse_values(const SettingDefinition& setting, const std::string& text) {
@@ -63,6 +77,12 @@ Values parse_values(const SettingDefinition& setting, const std::string& text) {
         return whole_numbers(setting, text);
     case Syntax::on_or_off:
         return {parse_switch(text)};
+    case Syntax::on_off_or_auto:
+        return {lower_case(text) == setting::automatic ? Value(lower_case(text)) : Value(parse_switch(text))};
+    case Syntax::file: // whether it is there is for the machine that runs the arm to say
+        return {lower_case(text) == "none" ? std::string() : std::string(expand_home(text))};
+    case Syntax::overrides:
+        return overrides(text);
     case Syntax::text:
         return {text};
     case Syntax::word: // forks have cache types of their own, so each arm judges it

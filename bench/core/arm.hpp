@@ -21,10 +21,10 @@ constexpr std::array<std::string_view, 3> names_of(Family) {
 }
 
 /// How the lab talks to the program.
-enum class Driver { worker, llama_bench, command, gbench };
+enum class Driver { worker, llama_bench, command, gbench, operators };
 
-constexpr std::array<std::string_view, 4> names_of(Driver) {
-    return {"worker", "llama-bench", "cmd", "gbench"};
+constexpr std::array<std::string_view, 5> names_of(Driver) {
+    return {"worker", "llama-bench", "cmd", "gbench", "test-backend-ops"};
 }
 
 /// Ends the "commit" of an arm whose files are not just those of that commit.

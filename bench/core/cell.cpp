@@ -27,6 +27,10 @@ int Cell::depth() const {
     return static_cast<int>(find(settings, setting::depth).value_or(0));
 }
 
+int Cell::sequences() const {
+    return static_cast<int>(find(settings, setting::sequences).value_or(1));
+}
+
 Status Cell::status() const {
     if (failures.patch) {
         return failures.patch->status;
@@ -53,7 +57,7 @@ Both<double> Cell::figures() const {
         for (const SlicePair& slice : block.slices) {
             seconds += slice.base;
         }
-        log_rate_sum += std::log(block.work / seconds);
+        log_rate_sum += std::log(block.work * sequences() / seconds);
     }
     const double base_rate = std::exp(log_rate_sum / static_cast<double>(blocks.size()));
     const double patch_rate = base_rate * (1 + judgement->estimate().change_percent / 100);

@@ -65,6 +65,8 @@ struct Cell {
     std::string host;  // which ran it there
 
     [[nodiscard]] int depth() const;
+    /// How many go through the test at once. Speeds count the tokens of all.
+    [[nodiscard]] int sequences() const;
     /// The positions that the whole test needs.
     [[nodiscard]] int context() const { return depth() + test.tokens(); }
 

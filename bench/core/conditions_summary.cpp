@@ -84,7 +84,7 @@ std::optional<double> joules_per_token(const Cell& cell) {
         for (const SlicePair& slice : block.slices) {
             energy.sum += watts * (slice.base + slice.patch);
         }
-        energy.weight += 2 * block.work;
+        energy.weight += 2 * block.work * cell.sequences();
     }
     return cell.test.benchmark.empty() ? energy.value() : std::nullopt;
 }

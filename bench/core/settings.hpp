@@ -12,7 +12,18 @@
 namespace fuselab::bench {
 
 /// How a value is typed.
-enum class Syntax { whole_number, on_or_off, text, word, split_mode, devices, shares };
+enum class Syntax {
+    whole_number,
+    on_or_off,
+    on_off_or_auto,
+    text,
+    word,
+    file,
+    split_mode,
+    devices,
+    shares,
+    overrides
+};
 
 struct SettingDefinition {
     std::string_view flag;                   // without its dashes
@@ -46,6 +57,9 @@ namespace setting {
 /// Stands for the number of cores that this process may use.
 inline constexpr std::string_view every_core = "cores";
 
+/// Leaves the choice to the arm.
+inline constexpr std::string_view automatic = "auto";
+
 // clang-format off
 inline constexpr Setting<std::int64_t> logical_devices{{"logical_devices"}, {
     .flag = "logical-devices", .value_name = "N", .help = "Show the one GPU, or the CPU, as this many devices",
@@ -72,6 +86,31 @@ inline constexpr Setting<std::int64_t> gpu_layers{{"gpu_layers"}, {
     .flag = "gpu-layers", .aliases = {"-ngl", "--n-gpu-layers"}, .value_name = "N", .help = "Layers on GPUs [all]",
     .syntax = Syntax::whole_number, .lowest = -1}};
 
+inline constexpr Setting<std::int64_t> main_gpu{{"main_gpu"}, {
+    .flag = "main-gpu", .aliases = {"-mg"}, .value_name = "N", .help = "The device for -sm none [0]",
+    .syntax = Syntax::whole_number, .highest = 255, .without_flag = "0"}};
+
+inline constexpr Setting<std::string> tensor_overrides{{"override_tensor"}, {
+    .flag = "override-tensor", .aliases = {"-ot"}, .value_name = "PATTERN=BUFFER;...",
+    .help = "Keep the weights that match elsewhere, as in exps=CPU", .syntax = Syntax::overrides}};
+
+inline constexpr Setting<std::int64_t> cpu_expert_layers{{"n_cpu_moe"}, {
+    .flag = "n-cpu-moe", .aliases = {"-ncmoe"}, .value_name = "N",
+    .help = "Keep the experts of the first N layers on the CPU [0]",
+    .syntax = Syntax::whole_number, .highest = 1024, .without_flag = "0"}};
+
+inline constexpr Setting<bool> cache_on_cpu{{"no_kv_offload"}, {
+    .flag = "no-kv-offload", .aliases = {"-nkvo"}, .value_name = "on|off", .help = "Keep the cache on the CPU [off]",
+    .syntax = Syntax::on_or_off, .without_flag = "0"}};
+
+inline constexpr Setting<std::string> lora{{"lora"}, {
+    .flag = "lora", .value_name = "FILE|none", .help = "A LoRA adapter to apply", .syntax = Syntax::file}};
+
+inline constexpr Setting<std::int64_t> sequences{{"sequences"}, {
+    .flag = "sequences", .aliases = {"-npl"}, .value_name = "N",
+    .help = "Sequences at once; speeds count the tokens of all [1]",
+    .syntax = Syntax::whole_number, .lowest = 1, .highest = 256, .without_flag = "1"}};
+
 inline constexpr Setting<std::int64_t> batch{{"batch"}, {
     .flag = "batch", .aliases = {"-b", "--batch-size"}, .value_name = "N", .help = "The most tokens in one call",
     .syntax = Syntax::whole_number, .lowest = 1, .pinned = "2048", .shapes_plan = true}};
@@ -89,9 +128,10 @@ inline constexpr Setting<std::string> cache_type_v{{"cache_type_v"}, {
     .flag = "cache-type-v", .aliases = {"-ctv"}, .value_name = "TYPE", .help = "The type of cached values",
     .syntax = Syntax::word, .pinned = "f16", .without_flag = "f16", .shapes_plan = true}};
 
+/// Or the text `automatic`.
 inline constexpr Setting<bool> flash_attention{{"flash_attention"}, {
-    .flag = "flash-attention", .aliases = {"-fa", "--flash-attn"}, .value_name = "on|off", .help = "Fused attention",
-    .syntax = Syntax::on_or_off, .pinned = "on", .without_flag = "0"}};
+    .flag = "flash-attention", .aliases = {"-fa", "--flash-attn"}, .value_name = "on|off|auto",
+    .help = "Fused attention", .syntax = Syntax::on_off_or_auto, .pinned = "on", .without_flag = "0"}};
 
 inline constexpr Setting<bool> mmap{{"mmap"}, {
     .flag = "mmap", .aliases = {"-mmp"}, .value_name = "on|off", .help = "Map the model's file [on]",
@@ -108,9 +148,10 @@ inline constexpr Setting<std::int64_t> depth{{"depth"}, {
 // clang-format on
 
 /// In the order in which sweeps nest, outermost first.
-inline constexpr auto all = std::to_array<AnySetting>({logical_devices, memory_cap, devices, split_mode,
-                                                       tensor_split, gpu_layers, batch, ubatch, cache_type_k,
-                                                       cache_type_v, flash_attention, mmap, threads, depth});
+inline constexpr auto all = std::to_array<AnySetting>(
+    {logical_devices,  memory_cap,        devices,         split_mode, tensor_split, gpu_layers, main_gpu,
+     tensor_overrides, cpu_expert_layers, cache_on_cpu,    lora,       sequences,    batch,      ubatch,
+     cache_type_k,     cache_type_v,      flash_attention, mmap,       threads,      depth});
 
 /// Null for a setting that only the arms know.
 constexpr const AnySetting* with_key(std::string_view key) {

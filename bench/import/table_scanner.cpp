@@ -67,22 +67,21 @@ std::optional<Header> as_header(std::string_view line) {
     return std::nullopt;
 }
 
-/// People paste llama-bench's rows without their header. Such a row ends in a test and a speed.
+/// People paste llama-bench's rows without their header. Such a row has a test and then a speed, after which
+/// there may be a remark.
 std::optional<Record> as_headerless_row(std::string_view line, int number) {
-    line = trimmed(line);
-    if (!line.ends_with('|')) {
+    if (!contains(line, "|")) {
         return std::nullopt;
     }
-    const std::vector<std::string> cells = split_cells(trimmed(line, "| "), '|').texts;
-    if (cells.size() < 2 || !is_test_name(cells[cells.size() - 2]) || cells.back().empty() ||
-        !is_digit(cells.back().front())) {
+    const std::vector<std::string> cells = split_cells(line, '|').texts;
+    const auto test = std::ranges::find_if(cells, is_test_name);
+    if (cells.end() - test < 3 || test[1].empty() || !is_digit(test[1].front())) {
         return std::nullopt;
     }
-    const auto test = cells.end() - 2;
-    return Record{number,
-                  {{unnamed_columns, fmt::to_string(fmt::join(cells.begin(), test, " | "))},
-                   {"test", *test},
-                   {"t/s", cells.back()}}};
+    const std::string before = fmt::to_string(fmt::join(cells.begin(), test, " | "));
+    Record row{number, {{unnamed_columns, trimmed(before, "| ")}, {"test", *test}, {"t/s", test[1]}}};
+    const auto is_figure = [](const std::string& cell) { return !cell.empty() && is_digit(cell.front()); };
+    return std::any_of(test + 2, cells.end() - 1, is_figure) ? std::nullopt : std::optional(std::move(row));
 }
 
 /// The SYCL back end lists its devices in tables, and does so between llama-bench's header and its rows.
@@ -248,6 +247,10 @@ private:
         in_other_table_ = in_other_table_ && contains(line, "|");
         std::optional<Record> row = in_other_table_ ? std::nullopt : as_headerless_row(line, number);
         if (!row) {
+            if (!in_other_table_ && line.starts_with('|') && contains(line, "±")) {
+                scan_.other_tables.push_back(number);
+                in_other_table_ = true;
+            }
             close();
             return;
         }

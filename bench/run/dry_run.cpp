@@ -46,7 +46,8 @@ Forecast forecast_of(const Run& run, const RunRequest& request, const std::files
     const std::vector<std::optional<double>> earlier = earlier_figures(database, run);
     const auto measured_pass_seconds = [&](const Cell& cell) {
         const std::optional<double> figure = earlier.at(cell.id - 1);
-        return figure && cell.test.benchmark.empty() ? cell.test.tokens() / *figure : figure;
+        return figure && cell.test.benchmark.empty() ? cell.test.tokens() * cell.sequences() / *figure
+                                                     : figure;
     };
     const bool has_gpu =
         !request.fleet.destinations.empty() ||

@@ -88,6 +88,10 @@ RunRequest completed(RunRequest request) {
         add_ablation(request);
     }
     bound_demonstration(request);
+    if (request.arms.build.driver == Driver::operators && request.checks.ops.empty()) {
+        throw Error(ErrorKind::bad_input, "--driver test-backend-ops needs the operators to time",
+                    "name them with --ops, and narrow their cases with --ops-params");
+    }
     request.arms.build.tools = request.checks.tools();
     request.arms = with_default_arms(std::move(request.arms));
     std::ranges::for_each(request.arms.bases, require_arm);

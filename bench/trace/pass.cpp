@@ -19,6 +19,7 @@ constexpr int most_counted_tokens = 32;
 struct Sighting {
     std::int64_t steps = 1;
     TimeSpan window;
+    std::optional<TimeSpan> overhead; // a shorter run of the same program, whose launches are taken off
     std::optional<LaunchCounts> own_counts;
     std::string log; // what the arm printed in the window
 };
@@ -46,12 +47,43 @@ std::optional<LaunchCounts> own_counts(Session& session) {
     return counts;
 }
 
-Outcome<Sighting> run_counted(Session& session, const Cell& cell, std::string& log) {
+/// Such a program loads, warms up and ends within each request.
+bool is_counted_by_difference(Driver driver) {
+    return driver == Driver::llama_bench || driver == Driver::gbench || driver == Driver::operators;
+}
+
+Outcome<Sighting> run_long_then_short(Session& session, const Work& work) {
+    const std::int64_t start_ns = quiet_moment_ns();
+    std::int64_t middle_ns = 0;
+    const Outcome<std::int64_t> steps =
+        session.run_long_then_short(work, [&] { middle_ns = quiet_moment_ns(); });
+    if (!steps) {
+        return steps.failure();
+    }
+    return Sighting{
+        .steps = *steps, .window = {start_ns, middle_ns}, .overhead = TimeSpan{middle_ns, quiet_moment_ns()}};
+}
+
+/// Empty unless the longer run had all the launches of the shorter.
+LaunchCounts without_overhead(LaunchCounts counts, const LaunchCounts& overhead) {
+    for (const auto& [kernel, count] : overhead) {
+        if ((counts[kernel] -= count) < 0) {
+            return {};
+        }
+    }
+    std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
+    return counts;
+}
+
+Outcome<Sighting> run_counted(Session& session, const Cell& cell, bool by_difference, std::string& log) {
     Sighting sighting;
     Work work{.test = cell.test, .position = cell.depth(), .context = cell.context()};
     if (work.test.prompt == 0 && work.test.generate > 0) {
         work.test.generate = std::min(work.test.generate, most_counted_tokens);
         sighting.steps = work.test.generate;
+    }
+    if (by_difference) {
+        return run_long_then_short(session, work);
     }
     // The first time fills the cache, loads modules and captures graphs.
     if (const Outcome<double> warm_up = session.time(work); !warm_up) {
@@ -134,7 +166,10 @@ private:
         std::vector<Outcome<Sighting>> sightings;
         for (const Cell& cell : cells) {
             const Outcome<Properties> loaded = session().loaded();
-            sightings.push_back(loaded ? run_counted(session(), cell, log_) : loaded.failure());
+            sightings.push_back(
+                loaded
+                    ? run_counted(session(), cell, collector_ && is_counted_by_difference(arm_.driver), log_)
+                    : loaded.failure());
             if (!sightings.back() || &cell == &cells.back()) {
                 const std::optional<Failure> bad_end = session().finish(); // writes the trace
                 if (bad_end && sightings.back() && collector_) {
@@ -147,7 +182,18 @@ private:
     }
 
     [[nodiscard]] CellCensus census_of(const Sighting& sighting, const Trace& trace) const {
-        const LaunchCounts traced = trace.counts(counted_spans(trace, sighting.window));
+        LaunchCounts traced = trace.counts(counted_spans(trace, sighting.window));
+        if (sighting.steps <= 0) {
+            return {
+                .why_not =
+                    "its program cannot set this work apart; `fuselab census -- COMMAND` counts all of it"};
+        }
+        if (sighting.overhead && !traced.empty()) {
+            traced = without_overhead(traced, trace.counts(counted_spans(trace, *sighting.overhead)));
+            if (traced.empty() && trace.problem().empty()) {
+                return {.why_not = "more of its work did not simply add launches"};
+            }
+        }
         if (trace.problem().empty() && !traced.empty()) {
             Census census{std::string(name_of(*source_)), sighting.steps, traced};
             if (sighting.own_counts) {
@@ -195,11 +241,6 @@ ArmCensus take_census(const Arm& arm, const Load& load, std::span<const Cell> ce
         return result;
     };
     const bool counts_log = !log_patterns.empty();
-    if (!counts_log && (arm.driver == Driver::llama_bench || arm.driver == Driver::gbench)) {
-        return for_every_cell(
-            {.why_not =
-                 "its program does not mark the timed work; `fuselab census -- COMMAND` counts all of it"});
-    }
     std::optional<Watch> watch;
     watch.emplace(arm, load, start, counts_log ? std::nullopt : std::optional(source_for(load.settings)));
     const Outcome<Properties> loaded = watch->session().loaded();

@@ -58,7 +58,8 @@ public:
             // overlaps them. Neither changes what is fused.
             arm_.environment["FUSELAB_TRACE_ARGUMENTS"] = "1";
             arm_.environment["GGML_CUDA_DISABLE_GRAPHS"] = "1";
-            arm_.environment["GGML_SYCL_DISABLE_GRAPH"] = "1";
+            arm_.environment["GGML_SYCL_ENABLE_GRAPH"] = "0";
+            arm_.environment["GGML_SYCL_DISABLE_GRAPH"] = "1"; // its name in older builds
             arm_.environment["GGML_CUDA_PDL"] = "0";
         }
     }

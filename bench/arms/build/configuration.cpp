@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace fuselab::bench::builder {
 namespace {
@@ -139,6 +140,14 @@ std::vector<std::string> Configuration::arguments(const fs::path& source, const 
     if (adds_ccache) {
         for (const char* language : {"C", "CXX", "CUDA", "HIP"}) {
             result.push_back(fmt::format("-DCMAKE_{}_COMPILER_LAUNCHER=ccache", language));
+        }
+    }
+    // llama-server would download or build a web page, which no check uses.
+    constexpr std::array page_options{"LLAMA_BUILD_UI", "LLAMA_BUILD_WEBUI"};
+    const auto is_typed = [&](const char* name) { return typed.contains(name); };
+    if (fs::exists(source / project / "tools/server") && std::ranges::none_of(page_options, is_typed)) {
+        for (const char* name : page_options) {
+            result.push_back(fmt::format("-D{}=OFF", name));
         }
     }
     // Programs find their libraries beside themselves, so that each copy of the build loads its own.

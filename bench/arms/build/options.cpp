@@ -43,7 +43,9 @@ Options builder_options(BuildOptions& target) {
         {"program", "COMMAND",
          "What to run of a project that is not llama.cpp: a target or a path, and its arguments",
          into(target.program)},
-        {"driver", "worker|llama-bench|cmd|gbench", "How to time the program",
+        {"driver", "KIND",
+         "How to time the program: worker, llama-bench, cmd, gbench, or test-backend-ops for the cases of "
+         "--ops",
          [&target](const std::string& text) { target.driver = named<Driver>(lower_case(text), "driver"); }},
         {"env-script", "FILE",
          "A bash script, such as oneAPI's setvars.sh, to source for building and running",

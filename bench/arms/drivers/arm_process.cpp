@@ -40,6 +40,16 @@ Command command_of(const Arm& arm, const std::vector<std::string>& more) {
     return command;
 }
 
+std::string pattern_for(std::string_view text) {
+    constexpr std::string_view special = "\\^$.|?*+()[{";
+    std::string pattern = "^";
+    for (const char letter : text) {
+        pattern += special.find(letter) == std::string_view::npos ? "" : "\\";
+        pattern += letter;
+    }
+    return pattern + "$";
+}
+
 Failure crash(const std::string& message, std::string_view log) {
     constexpr int lines_with_a_backtrace = 60;
     const bool is_memory =

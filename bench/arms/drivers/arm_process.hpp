@@ -14,6 +14,9 @@ namespace fuselab::bench {
 /// The arm's wrapper, its command and `more`, in its environment.
 Command command_of(const Arm& arm, const std::vector<std::string>& more = {});
 
+/// A regular expression that matches this text alone, for a program that takes a filter.
+std::string pattern_for(std::string_view text);
+
 /// A crash with the end of its log, or `out_of_memory` where the message or the log says so.
 Failure crash(const std::string& message, std::string_view log);
 

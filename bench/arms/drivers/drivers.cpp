@@ -28,6 +28,8 @@ std::unique_ptr<Session> start_by_driver(const Arm& arm, const Load& load) {
         return start_command(arm, load);
     case Driver::gbench:
         return start_gbench(arm, load);
+    case Driver::operators:
+        return start_operator_timing(arm, load);
     case Driver::worker:
         break;
     }

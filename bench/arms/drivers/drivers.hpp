@@ -27,4 +27,12 @@ std::unique_ptr<Session> start_gbench(const Arm& arm, const Load& load);
 /// The benchmarks that such a program would run.
 Outcome<std::vector<std::string>> list_benchmarks(const Arm& arm);
 
+/// Runs one case of `test-backend-ops perf` for each request, and gives the time of one run of its operator.
+std::unique_ptr<Session> start_operator_timing(const Arm& arm, const Load& load);
+
+/// The cases of `op` that match the regular expression and that the device supports. It takes a second for
+/// each.
+Outcome<std::vector<std::string>> list_operator_cases(const Arm& arm, const Load& load, const std::string& op,
+                                                      const std::string& parameters);
+
 } // namespace fuselab::bench

@@ -1,6 +1,8 @@
 #include "bench/arms/drivers/arm_process.hpp"
 #include "bench/arms/drivers/drivers.hpp"
 #include "bench/import/results.hpp"
+#include "engine/base/numbers.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
@@ -10,15 +12,22 @@
 namespace fuselab::bench {
 namespace {
 
-/// A POSIX extended expression that matches this name alone.
-std::string exactly(std::string_view name) {
-    constexpr std::string_view special = "\\^$.|?*+()[{";
-    std::string pattern = "^";
-    for (const char letter : name) {
-        pattern += special.find(letter) == std::string_view::npos ? "" : "\\";
-        pattern += letter;
+/// How often a benchmark's function was called, and its iterations in all of those calls.
+struct Effort {
+    std::int64_t calls = 0;
+    std::int64_t iterations = 0;
+};
+
+/// From the lines "-- LOG(2): Running NAME for 1000", which tell of the trial runs too.
+Effort effort_in(std::string_view log) {
+    Effort effort;
+    for (const std::string_view line : split(log, "\n")) {
+        if (contains(line, "LOG(2): Running ")) {
+            ++effort.calls;
+            effort.iterations += as_number<std::int64_t>(line.substr(line.rfind(' ') + 1)).value_or(0);
+        }
     }
-    return pattern + "$";
+    return effort;
 }
 
 Outcome<double> mean_seconds(const imported::Results& results, const std::string& log) {
@@ -43,7 +52,7 @@ public:
 
     Outcome<double> time(const Work& work) override {
         const Outcome<Captured> result =
-            run({"--benchmark_filter=" + exactly(work.test.benchmark), "--benchmark_format=json"});
+            run({"--benchmark_filter=" + pattern_for(work.test.benchmark), "--benchmark_format=json"});
         if (!result) {
             return result.failure();
         }
@@ -55,6 +64,27 @@ public:
         } catch (const Error& error) {
             return crash(fmt::format("its output cannot be read: {}", error.what()), result->output);
         }
+    }
+
+    /// The shorter run calls the function as often as the longer, for one iteration each, so that what it
+    /// does outside its loop cancels.
+    Outcome<std::int64_t> run_long_then_short(const Work& work,
+                                              const std::function<void()>& between) override {
+        const auto effort = [&](const char* least_seconds, std::int64_t repetitions) -> Outcome<Effort> {
+            const Outcome<Captured> result =
+                run({"--benchmark_filter=" + pattern_for(work.test.benchmark), "--v=2",
+                     fmt::format("--benchmark_min_time={}", least_seconds),
+                     fmt::format("--benchmark_repetitions={}", repetitions)});
+            return result ? Outcome<Effort>(effort_in(result->errors)) : result.failure();
+        };
+        const Outcome<Effort> longer = effort("0.1", 1);
+        between();
+        const Outcome<Effort> shorter =
+            longer ? effort("0.000000001", std::max<std::int64_t>(longer->calls, 1)) : longer;
+        if (!shorter) {
+            return shorter.failure();
+        }
+        return longer->calls == shorter->calls ? longer->iterations - shorter->iterations : 0;
     }
 };
 

@@ -94,6 +94,25 @@ public:
 
     Usage usage() override { return {.peak_bytes = peak_bytes_}; }
 
+    /// Decoding runs for twice as many tokens. A prompt is repeated instead, which only at depth 0 adds
+    /// nothing else.
+    Outcome<std::int64_t> run_long_then_short(const Work& work,
+                                              const std::function<void()>& between) override {
+        const bool only_decodes = work.test.prompt == 0;
+        if (!only_decodes && work.position > 0) {
+            return 0;
+        }
+        Work doubled = work;
+        doubled.test.generate *= only_decodes ? 2 : 1;
+        const Outcome<std::vector<double>> longer = repeat(doubled, 0, only_decodes ? 1 : 2);
+        between();
+        const Outcome<std::vector<double>> shorter = longer ? repeat(work, 0, 1) : longer;
+        if (!shorter) {
+            return shorter.failure();
+        }
+        return only_decodes ? work.test.generate : 1;
+    }
+
 private:
     static imported::SpeedRow only_row(const Captured& result, const Test& test, std::size_t samples) {
         const std::vector<imported::SpeedRow> rows = imported::read_results(result.output).speeds;

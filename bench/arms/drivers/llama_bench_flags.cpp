@@ -1,5 +1,7 @@
 #include "bench/arms/drivers/llama_bench_flags.hpp"
 
+#include "engine/base/strings.hpp"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -53,6 +55,15 @@ Settings pinned(Settings settings, std::string_view help) {
     return settings;
 }
 
+/// A buffer is "CUDA0", "CUDA0_Split" or "Meta(CUDA0,CUDA1)". Some versions leave that list empty.
+std::vector<std::string> gpus_under(std::string_view buffer, const std::vector<std::string>& joined) {
+    if (!buffer.starts_with("Meta(")) {
+        return {replaced(buffer, "_Split", "")};
+    }
+    const std::vector<std::string_view> named = split(trimmed(buffer.substr(4), "()"), ",");
+    return named.front().empty() ? joined : std::vector<std::string>(named.begin(), named.end());
+}
+
 } // namespace
 
 Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, std::string_view help) {
@@ -63,7 +74,8 @@ Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, st
         const std::string_view line = help_line(help, flag);
         if (key == setting::mmap.key && !help_line(help, "-lm").empty()) {
             words.insert(words.end(), {"-lm", value == Value(true) ? "mmap" : "none"});
-        } else if (!line.empty()) {
+        } else if (!line.empty() &&
+                   (value != Value(std::string(setting::automatic)) || contains(line, "auto"))) {
             words.insert(words.end(), {flag, spelt(value, line)});
         } else if (known == nullptr || spelt(value, line) != known->without_flag) {
             return Failure{Status::unsupported, fmt::format("its llama-bench has no {} to set {} to {}", flag,
@@ -75,10 +87,15 @@ Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, st
 
 std::string devices_in_llama_log(std::string_view log) {
     std::vector<std::string> gpus;
+    std::vector<std::string> joined; // by -sm tensor, into one device: "- device 0: CUDA0"
     bool has_weights = false;
     std::istringstream lines{std::string(log)};
     for (std::string line; std::getline(lines, line);) {
         // "load_tensors: CUDA0 model buffer size = ..."; older builds have no "model".
+        if (const std::size_t listed = line.find(": - device "); listed != std::string::npos) {
+            const std::vector<std::string_view> words = split(std::string_view(line).substr(listed + 2), " ");
+            joined.emplace_back(words.size() > 3 ? words[3] : "");
+        }
         const std::size_t start = line.find("load_tensors:");
         if (start == std::string::npos || line.find(" buffer size") == std::string::npos) {
             continue;
@@ -89,8 +106,10 @@ std::string devices_in_llama_log(std::string_view log) {
         has_weights = true;
         const bool is_host =
             buffer.starts_with("CPU") || buffer.ends_with("_Host") || buffer == "AMX" || buffer == "BLAS";
-        if (!is_host && std::ranges::count(gpus, buffer) == 0) {
-            gpus.push_back(buffer);
+        for (const std::string& gpu : is_host ? std::vector<std::string>() : gpus_under(buffer, joined)) {
+            if (std::ranges::count(gpus, gpu) == 0) {
+                gpus.push_back(gpu);
+            }
         }
     }
     return gpus.empty() ? (has_weights ? "CPU" : "") : fmt::to_string(fmt::join(gpus, "/"));

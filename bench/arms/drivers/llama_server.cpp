@@ -28,20 +28,6 @@ constexpr int prompt_tokens = 4 * pattern_tokens;
 constexpr int room_for_drafts = 32;
 constexpr double poll_seconds = 0.02;
 
-Completion completion_of(const Json& reply) {
-    const Json& timings = reply.at("timings");
-    Completion completion{.tokens = reply.at("tokens"),
-                          .seconds_per_token = timings.at("predicted_ms").get<double>() / 1000 /
-                                               timings.at("predicted_n").get<double>(),
-                          .drafted = timings.value("draft_n", 0),
-                          .accepted = timings.value("draft_n_accepted", 0)};
-    for (const Json& bias :
-         reply.value(Json::json_pointer("/generation_settings/logit_bias"), Json::array())) {
-        completion.banned.push_back(bias.at("token"));
-    }
-    return completion;
-}
-
 class LlamaServer final : public ServerSession {
 public:
     LlamaServer(const Arm& arm, const Load& load)
@@ -66,7 +52,7 @@ public:
         for (int slot = 0; slot < slots_; ++slot) {
             prompts[slot] = served_prompt(work.seed * slots_ + slot, work.position, vocab_);
         }
-        const Outcome<std::vector<Completion>> completions = complete(prompts, work.test.generate);
+        const Outcome<std::vector<Completion>> completions = complete(prompts, work.test.generate + 1);
         if (!completions) {
             return completions.failure();
         }
@@ -243,6 +229,21 @@ private:
 };
 
 } // namespace
+
+Completion completion_of(const Json& reply) {
+    const Json& timings = reply.at("timings");
+    // The first token comes with the prompt, and the server's clock starts after it.
+    const double steps = timings.at("predicted_n").get<double>() - 1;
+    Completion completion{.tokens = reply.at("tokens"),
+                          .seconds_per_token = timings.at("predicted_ms").get<double>() / 1000 / steps,
+                          .drafted = timings.value("draft_n", 0),
+                          .accepted = timings.value("draft_n_accepted", 0)};
+    for (const Json& bias :
+         reply.value(Json::json_pointer("/generation_settings/logit_bias"), Json::array())) {
+        completion.banned.push_back(bias.at("token"));
+    }
+    return completion;
+}
 
 std::unique_ptr<ServerSession> start_llama_server(const Arm& arm, const Load& load) {
     return std::make_unique<LlamaServer>(arm, load);

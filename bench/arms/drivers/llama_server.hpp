@@ -3,6 +3,8 @@
 
 #include "bench/arms/drivers/session.hpp"
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <memory>
 #include <span>
 #include <vector>
@@ -16,6 +18,9 @@ struct Completion {
     std::int64_t drafted = 0;
     std::int64_t accepted = 0;
 };
+
+/// Of what /completion answers. Throws for any other JSON.
+Completion completion_of(const nlohmann::json& reply);
 
 /// Its `time` is the server's own decode time for one request, while every slot has one.
 class ServerSession : public Session {

@@ -1,6 +1,7 @@
 #include "bench/arms/drivers/llama_server_flags.hpp"
 
 #include "bench/arms/drivers/server_scenario.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
@@ -58,9 +59,23 @@ void add_model_flags(FlagWriter& flags, const Settings& settings) {
     flags.add_setting(setting::cache_type_k.key, "-ctk", "f16");
     flags.add_setting(setting::cache_type_v.key, "-ctv", "f16");
 
+    flags.add_setting(setting::main_gpu.key, "-mg");
+    if (const std::optional<std::string> rules = find(settings, setting::tensor_overrides)) {
+        flags.add({"--override-tensor", replaced(*rules, ";", ",")});
+    }
+    if (find(settings, setting::cpu_expert_layers) > 0) {
+        flags.add_setting(setting::cpu_expert_layers.key, "--n-cpu-moe");
+    }
+    if (find(settings, setting::cache_on_cpu) == true) {
+        flags.add({"--no-kv-offload"});
+    }
+    if (const std::optional<std::string> adapter = find(settings, setting::lora)) {
+        flags.add({"--lora", *adapter});
+    }
+
     const bool fused = find(settings, setting::flash_attention).value_or(true);
     if (flags.knows("--flash-attn [on")) {
-        flags.add({"--flash-attn", fused ? "on" : "off"});
+        flags.add_setting(setting::flash_attention.key, "--flash-attn", "on");
     } else if (fused) {
         flags.add({"--flash-attn"});
     }
@@ -70,6 +85,23 @@ void add_model_flags(FlagWriter& flags, const Settings& settings) {
     } else if (!mapped) {
         flags.add({"--no-mmap"});
     }
+}
+
+/// A setting that this server cannot be told.
+std::optional<std::string> untellable_key(const FlagWriter& flags, const Settings& settings) {
+    for (const auto& [key, value] : settings) {
+        const bool is_scenario = key == setting::server_slots.key || key == setting::speculation.key;
+        if ((setting::with_key(key) == nullptr && !is_scenario && key != "verbose") ||
+            key == setting::logical_devices.key || key == setting::memory_cap.key ||
+            (key == setting::sequences.key && value != Value(std::int64_t{1})) ||
+            (key == setting::cpu_expert_layers.key && value != Value(std::int64_t{0}) &&
+             !flags.knows("--n-cpu-moe")) ||
+            (key == setting::flash_attention.key && !std::holds_alternative<bool>(value) &&
+             !flags.knows("--flash-attn [on"))) {
+            return key;
+        }
+    }
+    return std::nullopt;
 }
 
 /// Drafts have a fixed length and no threshold of confidence, so that both arms draft, and draft alike.
@@ -103,13 +135,16 @@ bool add_speculation(FlagWriter& flags, const std::string& speculation) {
 Outcome<Words> llama_server_flags(const Settings& settings, int positions_per_slot, std::string_view help) {
     const ServerScenario scenario = server_scenario(settings).value_or(ServerScenario{});
     FlagWriter flags(settings, help);
+    if (const std::optional<std::string> key = untellable_key(flags, settings)) {
+        return Failure{Status::unsupported, fmt::format("its llama-server cannot be told {}", *key)};
+    }
     flags.add({"--parallel", std::to_string(scenario.slots), "--ctx-size",
                std::to_string(scenario.slots * positions_per_slot)});
     add_model_flags(flags, settings);
     flags.add_if_known({"--fit", "off"});     // it would change settings to make the model fit
     flags.add_if_known({"--cache-ram", "0"}); // and keep prompts between requests
     flags.add_if_known({"--no-webui"});
-    if (flags.knows("4: trace")) {
+    if (flags.knows("4: trace") || flags.knows("--spec-draft-n-max")) { // the help of some is out of date
         flags.add({"--verbosity", "4"}); // the level at which it says where the weights went
     }
     if (scenario.speculates() && !add_speculation(flags, scenario.speculation)) {

@@ -9,7 +9,7 @@
 
 namespace fuselab::bench {
 
-/// `unsupported` when this version lacks the kind of speculation.
+/// `unsupported` when this version lacks the kind of speculation, or a flag for a setting.
 Outcome<std::vector<std::string>> llama_server_flags(const Settings& settings, int positions_per_slot,
                                                      std::string_view help);
 

@@ -83,6 +83,13 @@ public:
 
     virtual Usage usage() { return {}; }
 
+    /// For a program that cannot mark its timed work: runs it twice, and gives how many more steps the first
+    /// run had, with all else equal. 0 when this work cannot be set apart so.
+    virtual Outcome<std::int64_t> run_long_then_short(const Work& /*work*/,
+                                                      const std::function<void()>& /*between*/) {
+        return 0;
+    }
+
     /// Lowers the timeout, once it is known how long the work should take.
     virtual void limit_wait(double /*seconds*/) {}
     /// Tells the program to end, and does not wait. The destructor then gives it a moment.

@@ -98,6 +98,10 @@ Sandbox HeadRunner::sandbox() const {
     }
     std::vector<std::string> models = request_.matrix.all_models();
     std::ranges::copy(request_.checks.draft_models(), std::back_inserter(models));
+    if (const auto adapters = request_.matrix.sweeps.find(setting::lora.key);
+        adapters != request_.matrix.sweeps.end()) {
+        std::ranges::transform(adapters->second, std::back_inserter(models), to_text);
+    }
     for (const std::string& model : models) {
         if (model.starts_with('/')) {
             std::ranges::copy(model_parts(model), std::back_inserter(sandbox.readable));

@@ -126,6 +126,9 @@ private:
             if (!costs) {
                 return costs.failure();
             }
+            if (costs->contains(CostKind::energy)) {
+                costs->at(CostKind::energy) /= cell.sequences();
+            }
             cell.costs[side].merge(*costs);
         }
         return std::nullopt;

@@ -54,7 +54,12 @@ double seconds_of(const Run& run, const Cell& cell, Side side) {
                                 cell.failed() ? fmt::format("failed as {}", name_of(cell.status()))
                                               : "was not timed"));
     }
-    return cell.test.tokens() / cell.figures()[side];
+    return cell.test.tokens() * cell.sequences() / cell.figures()[side];
+}
+
+/// Requests that were decoded together.
+std::int64_t concurrency_of(const Cell& cell) {
+    return find(cell.settings, setting::server_slots).value_or(cell.sequences());
 }
 
 void add_speeds(Json& payload, const Run& run, const Cell& cell, Side side) {
@@ -73,12 +78,14 @@ void add_speeds(Json& payload, const Run& run, const Cell& cell, Side side) {
     const double decode_seconds = is_combined ? seconds - prompt_seconds : seconds;
     const int prompt_tokens = prompt == nullptr ? 0 : prompt->test.prompt;
     payload["contextLength"] = cell.depth() + prompt_tokens + tokens;
-    payload["batchSize"] = 1; // sequences at once
+    payload["batchSize"] = concurrency_of(cell);
+    payload["prefillTokens"] = cell.depth();
     payload["promptTokens"] = prompt_tokens;
     payload["outputTokens"] = tokens;
     payload["tokSOut"] = tokens / decode_seconds;
     if (prompt != nullptr) {
-        payload["tokSTotal"] = (prompt_tokens + tokens) / (prompt_seconds + decode_seconds);
+        payload["tokSTotal"] =
+            cell.sequences() * (prompt_tokens + tokens) / (prompt_seconds + decode_seconds);
         payload["ttftMs"] = 1000 * prompt_seconds;
     }
 }
@@ -133,7 +140,7 @@ void add_hardware(Json& payload, const Run& run, const Cell& cell, Side side) {
 }
 
 Json flags_of(const Run& run, const Cell& cell, std::int64_t gpus) {
-    Json flags{{"commandSnippet", shell_line(run.command_line)}};
+    Json flags{{"commandSnippet", shell_line(run.command_line)}, {"concurrency", concurrency_of(cell)}};
     if (const std::optional<std::string> type = find(cell.settings, setting::cache_type_k)) {
         flags["kvCacheDtype"] = *type == "f16" ? "fp16" : *type;
     }
@@ -142,6 +149,23 @@ Json flags_of(const Run& run, const Cell& cell, std::int64_t gpus) {
     const std::optional<std::string> split = find(cell.settings, setting::split_mode);
     flags["tensorParallel"] = split == "tensor" || split == "row" ? gpus : 1;
     return flags;
+}
+
+/// What makes the figure something else than one request's plain decoding of a trained model.
+std::string notes_on(const Cell& cell) {
+    std::string notes = fmt::format("Measured by fuselab over {} rounds{}{}.", cell.blocks.size(),
+                                    has(cell.settings, setting::server_slots) ? " through llama-server" : "",
+                                    is_synthetic(cell.model) ? ", on random weights of this shape" : "");
+    if (concurrency_of(cell) > 1) {
+        notes +=
+            fmt::format(" {} {} decoded at once, and tokSOut is the speed of each.", concurrency_of(cell),
+                        has(cell.settings, setting::server_slots) ? "slots" : "sequences");
+    }
+    if (const std::string kind = find(cell.settings, setting::speculation).value_or("none"); kind != "none") {
+        notes += fmt::format(" Speculative decoding ({}), on a prompt that repeats.",
+                             kind.substr(0, kind.find(':')));
+    }
+    return notes + (has(cell.settings, setting::lora) ? " With a LoRA adapter." : "");
 }
 
 void add_fields(Json& payload, const Properties& fields) {
@@ -178,17 +202,24 @@ Json localmaxxing_payload(const Run& run, const Submission& submission) {
     }
 
     Json payload{{"hfId", submission.hugging_face_id}};
-    if (arm.family != Family::other) {
-        payload["engineName"] = arm.family == Family::engine ? "fuselab" : "llama.cpp";
+    if (arm.family == Family::llama_cpp) {
+        payload["engineName"] = "llama.cpp";
+    } else if (!submission.fields.contains("engineName")) {
+        throw Error(
+            ErrorKind::bad_input,
+            fmt::format("LocalMaxxing takes only the engines on its list, and {} is not llama.cpp", arm.text),
+            "if it is one of them, give --field engineName=NAME");
     }
     add_known(payload, "engineVersion",
               detail_of(arm.text, ArmKind::engine) ? entry(run.machine, "fuselab")
                                                    : entry(arm.facts, "commit"));
     add_speeds(payload, run, cell, side);
-    payload["quantization"] =
-        submission.quantization.empty() ? quantization_of(cell.model) : submission.quantization;
-    payload["notes"] = fmt::format("Measured by fuselab over {} rounds{}.", cell.blocks.size(),
-                                   is_synthetic(cell.model) ? ", on random weights of this shape" : "");
+    std::optional<std::string> type = submission.quantization;
+    if (type->empty()) {
+        type = submission.weight_type_in_file ? submission.weight_type_in_file(cell.model) : std::nullopt;
+    }
+    payload["quantization"] = type ? *type : quantization_of(cell.model);
+    payload["notes"] = notes_on(cell);
     add_hardware(payload, run, cell, side);
     payload["engineFlags"] = flags_of(run, cell, payload["hardware"].value("gpuCount", 1));
     add_fields(payload, submission.fields);

@@ -64,7 +64,7 @@ TEST_F(RunCommand, BadInputGetsOneLineAndStoresNothing) {
     expect_refusal("run missing.toml", "cannot read missing.toml");
     expect_refusal("run ablaton", "did you mean 'ablation'?");
     expect_refusal("run model.gguf", "put -m before it");
-    expect_refusal("run -r 3", "--help lists them all");
+    expect_refusal("run -z 3", "--help lists them all");
     expect_refusal("rnu", "did you mean 'run'?");
     expect_refusal("run -ts 5,5", "5/5");
     expect_refusal("run --delta", "needs a value");

@@ -49,6 +49,16 @@ public:
         return 0.1;
     }
 
+    Outcome<std::int64_t> run_long_then_short(const Work& work,
+                                              const std::function<void()>& between) override {
+        launch(0, 50);
+        launch(1, 2 * (3 + work.test.tokens()));
+        between();
+        launch(0, 50);
+        launch(1, 2 * 3);
+        return work.test.tokens();
+    }
+
     Outcome<LaunchCounts> census() override {
         return script_.counts_itself ? LaunchCounts{{"step<true>", std::exchange(own_, 0)}}
                                      : Session::census();
@@ -105,6 +115,15 @@ TEST(CensusPass, LeavesOutWarmUpCacheFillingAndOtherCells) {
 
 TEST(CensusPass, CountsAWorkerThatMarksNothing) {
     EXPECT_EQ(census_of({.marks_ranges = false}).at(1).census, (Census{"cupti", 32, {{"step<true>", 64}}}));
+}
+
+TEST(CensusPass, AProgramThatStartsForEachRequestIsCountedByDifference) {
+    const std::vector<Cell> cells{{.test = {.generate = 128}}};
+    const auto start = [](const Arm& arm, const Load&) {
+        return std::make_unique<ScriptedSession>(Script{}, arm);
+    };
+    EXPECT_EQ(take_census({.driver = Driver::llama_bench}, {}, cells, start).cells.at(0).census,
+              (Census{"cupti", 32, {{"step<true>", 64}}}));
 }
 
 TEST(CensusPass, SaysWhetherCuptiAndTheArmAgree) {

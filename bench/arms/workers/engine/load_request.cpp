@@ -3,12 +3,60 @@
 #include "bench/arms/workers/engine/fields.hpp"
 #include "bench/core/settings.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <set>
 
 namespace fuselab::bench {
 namespace {
 
 using Json = nlohmann::json;
+
+/// Any other key would label a result that it had no part in. A setting may still say that it is off.
+void refuse_unused_keys(const Json& request) {
+    const std::set<std::string> used{"op",
+                                     "protocol",
+                                     "model",
+                                     "context",
+                                     "verbose",
+                                     "gpu_graphs",
+                                     "dependent_launch",
+                                     setting::depth.key,
+                                     setting::devices.key,
+                                     setting::tensor_split.key,
+                                     setting::split_mode.key,
+                                     setting::logical_devices.key,
+                                     setting::memory_cap.key,
+                                     setting::gpu_layers.key,
+                                     setting::batch.key,
+                                     setting::ubatch.key,
+                                     setting::threads.key,
+                                     setting::flash_attention.key,
+                                     setting::cache_type_k.key,
+                                     setting::cache_type_v.key,
+                                     setting::mmap.key};
+    const Json off{{setting::main_gpu.key, 0},
+                   {setting::cpu_expert_layers.key, 0},
+                   {setting::cache_on_cpu.key, false},
+                   {setting::sequences.key, 1}};
+    std::vector<std::string> unused;
+    for (const auto& [key, value] : request.items()) {
+        if (!used.contains(key) && !value.is_null() && value != off.value(key, Json())) {
+            unused.push_back(key);
+        }
+    }
+    if (!unused.empty()) {
+        throw Error(ErrorKind::unsupported,
+                    fmt::format("the engine has no use for {}", fmt::join(unused, ", ")));
+    }
+    constexpr int every_layer = 99; // as people write it
+    if (const int layers = value_of(request, setting::gpu_layers.key, -1);
+        layers > 0 && layers < every_layer) {
+        throw Error(ErrorKind::unsupported, "the engine does not share layers between the CPU and a GPU",
+                    "give -ngl 0 or 99");
+    }
+}
 
 engine::Settings settings_of(const Json& request, const EngineSwitches& switches) {
     const std::string cache_type = text_of(request, setting::cache_type_k.key, "f16");
@@ -16,7 +64,8 @@ engine::Settings settings_of(const Json& request, const EngineSwitches& switches
         throw Error(ErrorKind::unsupported, "the engine keeps keys and values in one type",
                     "set both cache types alike");
     }
-    if (!value_of(request, setting::flash_attention.key, true)) {
+    if (request.value(setting::flash_attention.key, Json()) != setting::automatic &&
+        !value_of(request, setting::flash_attention.key, true)) {
         throw Error(ErrorKind::unsupported, "the engine's attention is always fused");
     }
     if (!value_of(request, setting::mmap.key, true)) {
@@ -50,6 +99,7 @@ engine::HardwareRequest hardware_of(const Json& request, const engine::Split& sp
 } // namespace
 
 LoadRequest read_load_request(const Json& request, const EngineSwitches& switches) {
+    refuse_unused_keys(request);
     LoadRequest load{.model = text_of(request, "model"),
                      .settings = settings_of(request, switches),
                      .batch = count_of(request, setting::batch.key, 2048, 1)};

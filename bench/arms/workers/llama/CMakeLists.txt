@@ -3,7 +3,8 @@
 set(kit ${PROJECT_BINARY_DIR}/share/fuselab/llama-worker)
 file(REMOVE_RECURSE ${kit})
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cpp *.hpp ../protocol/*.cpp ../protocol/*.hpp)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cpp *.hpp probe/*.cpp
+     ../protocol/*.cpp ../protocol/*.hpp)
 foreach(source IN LISTS sources ITEMS bench/core/properties.hpp bench/core/settings.hpp engine/base/error.cpp
                engine/base/error.hpp)
     configure_file(${PROJECT_SOURCE_DIR}/${source} ${kit}/${source} COPYONLY)

@@ -1,5 +1,6 @@
 #include "bench/arms/workers/llama/context.hpp"
 
+#include "bench/arms/workers/llama/settings.hpp"
 #include "bench/arms/workers/protocol/timed_work.hpp"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
@@ -15,14 +16,19 @@
 namespace fuselab::bench::llama {
 
 Context::Context(llama_model* model, const llama_context_params& parameters, ggml_threadpool* threads,
-                 Log& log, bool can_cut)
+                 Log& log, const ContextUse& use)
     : cutter_(llama_model_n_embd(model)),
-      context_(llama_init_from_model(model, can_cut ? cutter_.watching(parameters) : parameters), llama_free),
+      context_(llama_init_from_model(model, use.can_cut ? cutter_.watching(parameters) : parameters),
+               llama_free),
       log_(log),
-      vocab_(llama_vocab_n_tokens(llama_model_get_vocab(model))) {
+      vocab_(llama_vocab_n_tokens(llama_model_get_vocab(model))),
+      sequences_(use.sequences, vocab_) {
     if (!context_) {
         throw log.failure("create a context of " + std::to_string(parameters.n_ctx) + " positions",
                           ErrorKind::unsupported);
+    }
+    if (use.adapter != nullptr && !apply_adapter(context_.get(), use.adapter)) {
+        throw log.failure("apply the adapter", ErrorKind::unsupported);
     }
     llama_attach_threadpool(context_.get(), threads, nullptr);
 }
@@ -63,14 +69,25 @@ Tokens Context::generate(Tokens prompt, int count) {
 }
 
 void Context::logits(LogitsWork work, const TakeRow& take) {
-    if (std::min<std::size_t>(work.batch, work.tokens.size()) > llama_n_batch(context_.get())) {
+    if (std::min<std::size_t>(work.batch, work.tokens.size()) > most_tokens()) {
         throw Error(ErrorKind::bad_input,
                     "a batch of " + std::to_string(work.batch) + " is more than was loaded for");
     }
-    clear();
-    feed(work.prefix);
-    for (int first = 0; first < std::ssize(work.tokens); first += work.batch) {
-        evaluate(work, first, take);
+    const std::vector<int> watched = sequences_.worth_watching();
+    const std::ptrdiff_t turns = std::ssize(watched);
+    for (std::ptrdiff_t turn = 0; turn < turns; ++turn) {
+        const auto take_share = [&](int token, std::span<const float> row) {
+            const std::ptrdiff_t rows_after = std::ssize(work.tokens) - 1 - token;
+            if (rows_after * turns / work.rows == turns - 1 - turn) {
+                take(token, row);
+            }
+        };
+        clear();
+        sequences_.watch(watched[turn]);
+        feed(work.prefix);
+        for (int first = 0; first < std::ssize(work.tokens); first += work.batch) {
+            evaluate(work, first, take_share);
+        }
     }
 }
 
@@ -130,7 +147,7 @@ void Context::evaluate(LogitsWork& work, int first, const TakeRow& take) {
 void Context::decode(const llama_batch& batch) {
     constexpr int no_cache_slot = 1;
     constexpr int allocation_failed = -2;
-    const int status = llama_decode(context_.get(), batch);
+    const int status = llama_decode(context_.get(), sequences_.spread(batch, position_));
     if (status == 0) {
         position_ += batch.n_tokens;
         return;
@@ -144,7 +161,7 @@ void Context::decode(const llama_batch& batch) {
 }
 
 void Context::submit(std::span<llama_token> tokens) {
-    const std::size_t batch = llama_n_batch(context_.get());
+    const std::size_t batch = most_tokens();
     for (std::size_t first = 0; first < tokens.size(); first += batch) {
         decode(llama_batch_get_one(&tokens[first], static_cast<int>(std::min(batch, tokens.size() - first))));
     }
@@ -164,7 +181,8 @@ void Context::clear() {
 /// A recurrent state refuses, and a sliding window that has moved on has lost the cells that would be needed.
 bool Context::rewind(int position) {
     llama_memory_t memory = llama_get_memory(context_.get());
-    if (llama_memory_seq_pos_min(memory, 0) > 0 || !llama_memory_seq_rm(memory, 0, position, -1)) {
+    if (llama_memory_seq_pos_min(memory, 0) > 0 ||
+        !llama_memory_seq_rm(memory, sequences_.count() == 1 ? 0 : -1, position, -1)) {
         return false;
     }
     position_ = position;
@@ -182,7 +200,7 @@ void Context::seek(int position) {
             llama_state_seq_set_data(context_.get(), saved_.bytes.data(), saved_.bytes.size(), 0) > 0) {
             position_ = saved_.position;
         } else {
-            worth_saving = true;
+            worth_saving = sequences_.count() == 1;
         }
     }
     Tokens missing = seeded_tokens(filling_seed, position_, position - position_, vocab_);
@@ -195,7 +213,7 @@ void Context::seek(int position) {
 
 /// Waits for the device, as llama_synchronize does.
 std::span<const float> Context::row(int index) const {
-    const float* values = llama_get_logits_ith(context_.get(), index);
+    const float* values = llama_get_logits_ith(context_.get(), sequences_.row_of(index));
     if (values == nullptr) {
         throw log_.failure("give logits", ErrorKind::unsupported);
     }

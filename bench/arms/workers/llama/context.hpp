@@ -3,6 +3,7 @@
 
 #include "bench/arms/workers/llama/cutter.hpp"
 #include "bench/arms/workers/llama/log.hpp"
+#include "bench/arms/workers/llama/sequences.hpp"
 
 #include <llama.h>
 
@@ -39,17 +40,23 @@ struct LogitsWork {
 
 using TakeRow = std::function<void(int token, std::span<const float> row)>;
 
+struct ContextUse {
+    llama_adapter_lora* adapter = nullptr;
+    int sequences = 1;    // that go through each request at once
+    bool can_cut = false; // it then waits for its device more often, and so is never timed
+};
+
 class Context {
 public:
-    /// One that `can_cut` waits for its device more often, and so is never timed.
     Context(llama_model* model, const llama_context_params& parameters, ggml_threadpool* threads, Log& log,
-            bool can_cut = false);
+            const ContextUse& use);
 
     /// With the calls and synchronisations that llama-bench times.
     Timing time(const TimedWork& work);
 
     Tokens generate(Tokens prompt, int count);
 
+    /// Where several sequences go through it, those worth watching each give a share of the rows.
     void logits(LogitsWork work, const TakeRow& take);
 
     /// The same work, a micro-batch at a time and in pieces.
@@ -61,6 +68,9 @@ private:
         std::vector<std::uint8_t> bytes;
     };
 
+    [[nodiscard]] std::size_t most_tokens() const {
+        return llama_n_batch(context_.get()) / sequences_.count();
+    }
     void evaluate(LogitsWork& work, int first, const TakeRow& take);
     void decode(const llama_batch& batch);
     void submit(std::span<llama_token> tokens);
@@ -74,6 +84,7 @@ private:
     std::unique_ptr<llama_context, decltype(&llama_free)> context_;
     Log& log_;
     int vocab_;
+    Sequences sequences_;
     int position_ = 0;
     SavedState saved_; // for caches that cannot rewind
 };

@@ -1,5 +1,6 @@
 // The llama.cpp worker: answers the requests of docs/worker-protocol.md with the build that it was linked to.
-// Its arguments are the folders that may hold that build's back-end modules.
+// Its arguments are the folders that may hold that build's back-end modules. After them `--parameters FILE`
+// gives what a fork's flags come to, and those flags follow for the record.
 #include "bench/arms/workers/llama/model.hpp"
 #include "bench/arms/workers/llama/replay.hpp"
 #include "bench/arms/workers/llama/step_graph.hpp"
@@ -34,25 +35,6 @@ int count(const Json& request, const char* key, int fallback, int least = 0) {
         throw Error(ErrorKind::bad_input, std::string(key) + " must be at least " + std::to_string(least));
     }
     return fallback;
-}
-
-Settings settings_of(const Json& request) {
-    Settings settings;
-    request.at("model").get_to(settings.model);
-    settings.context = count(request, "context", settings.context, 1);
-    settings.batch = count(request, setting::batch.key, settings.batch, 1);
-    settings.ubatch = count(request, setting::ubatch.key, settings.ubatch, 1);
-    read(request, setting::devices.key, settings.devices);
-    read(request, setting::tensor_split.key, settings.tensor_split);
-    read(request, setting::split_mode.key, settings.split_mode);
-    read(request, setting::logical_devices.key, settings.logical_devices);
-    read(request, setting::gpu_layers.key, settings.gpu_layers);
-    read(request, setting::threads.key, settings.threads);
-    read(request, setting::flash_attention.key, settings.flash_attention);
-    read(request, setting::cache_type_k.key, settings.cache_type_k);
-    read(request, setting::cache_type_v.key, settings.cache_type_v);
-    read(request, setting::mmap.key, settings.mmap);
-    return settings;
 }
 
 LogitsWork logits_work_of(const Json& request) {
@@ -102,7 +84,11 @@ Json describe(const Placement& placed) {
 
 class Worker {
 public:
-    explicit Worker(std::vector<std::string> module_folders) : module_folders_(std::move(module_folders)) {}
+    explicit Worker(const std::vector<std::string>& arguments) {
+        const auto flag = std::ranges::find(arguments, "--parameters");
+        module_folders_.assign(arguments.begin(), flag);
+        parameters_file_ = arguments.end() - flag > 1 ? flag[1] : "";
+    }
 
     Json answer(const Json& request) {
         const std::string op = request.at("op");
@@ -146,7 +132,11 @@ private:
     }
 
     Json load(const Json& request) {
-        const Settings settings = settings_of(request);
+        Settings settings = settings_of(request);
+        if (!parameters_file_.empty() &&
+            !(std::ifstream(parameters_file_) >> settings.fork_model >> settings.fork_context)) {
+            throw Error(ErrorKind::system, "could not read " + parameters_file_);
+        }
         model_.reset();
         log_.emplace(request.value("verbose", false));
         start_backends(settings, module_folders_);
@@ -213,6 +203,7 @@ private:
     }
 
     std::vector<std::string> module_folders_;
+    std::string parameters_file_;
     std::optional<Log> log_;
     std::optional<Model> model_;
     bool computes_on_cpu_ = true;
@@ -257,7 +248,7 @@ int main(int argc, char** argv) {
     std::FILE* replies = fdopen(dup(STDOUT_FILENO), "w");
     dup2(STDERR_FILENO, STDOUT_FILENO);
 
-    Worker worker({argv + 1, argv + argc});
+    Worker worker(std::vector<std::string>(argv + 1, argv + argc));
     for (std::string line; std::getline(std::cin, line);) {
         const Json reply = reply_to(worker, line);
         worker.rest();

@@ -10,12 +10,19 @@ Model::Model(const Settings& settings, Log& log)
       log_(log),
       devices_(chosen_devices(settings)),
       shares_(device_shares(settings)),
-      model_(
-          llama_model_load_from_file(settings.model.c_str(), model_parameters(settings, devices_, shares_)),
-          llama_model_free),
+      overrides_(settings),
+      model_(llama_model_load_from_file(settings.model.c_str(),
+                                        model_parameters(settings, devices_, shares_, overrides_.list())),
+             llama_model_free),
       threads_(settings.threads) {
     if (!model_) {
         throw log.failure("load " + settings.model, ErrorKind::bad_input);
+    }
+    if (!settings.lora.empty()) {
+        adapter_ = llama_adapter_lora_init(model_.get(), settings.lora.c_str());
+        if (adapter_ == nullptr) {
+            throw log.failure("load the adapter " + settings.lora, ErrorKind::bad_input);
+        }
     }
     largest_context();
 }
@@ -23,7 +30,9 @@ Model::Model(const Settings& settings, Log& log)
 Context& Model::context(int positions) {
     const llama_context_params parameters = context_parameters(settings_, positions, threads_.count());
     return with_room([&]() -> Context& {
-        return contexts_.try_emplace(positions, model_.get(), parameters, threads_.pool(), log_)
+        return contexts_
+            .try_emplace(positions, model_.get(), parameters, threads_.pool(), log_,
+                         ContextUse{adapter_, settings_.sequences})
             .first->second;
     });
 }
@@ -34,10 +43,12 @@ Context& Model::checking_context(int positions, int sequences, bool can_cut) {
         return *checking_context_;
     }
     checking_kind_ = kind;
-    llama_context_params parameters = context_parameters(settings_, positions * sequences, threads_.count());
-    parameters.n_seq_max = sequences;
+    Settings own = settings_;
+    own.sequences = sequences;
+    const llama_context_params parameters = context_parameters(own, positions, threads_.count());
     return with_room([&]() -> Context& {
-        return checking_context_.emplace(model_.get(), parameters, threads_.pool(), log_, can_cut);
+        return checking_context_.emplace(model_.get(), parameters, threads_.pool(), log_,
+                                         ContextUse{.adapter = adapter_, .can_cut = can_cut});
     });
 }
 
@@ -59,7 +70,7 @@ Context Model::watched_context(int positions, ggml_backend_sched_eval_callback c
     parameters.cb_eval = callback;
     parameters.cb_eval_user_data = data;
     contexts_.clear(); // a deep cache may fit only once
-    return {model_.get(), parameters, threads_.pool(), log_};
+    return {model_.get(), parameters, threads_.pool(), log_, {adapter_, settings_.sequences}};
 }
 
 int Model::vocab() const {
@@ -78,7 +89,8 @@ int Model::experts() const {
 
 /// The output counts as one more layer.
 bool Model::offloads_every_layer() const {
-    return settings_.gpu_layers < 0 || settings_.gpu_layers > llama_model_n_layer(model_.get());
+    return (settings_.gpu_layers < 0 || settings_.gpu_layers > llama_model_n_layer(model_.get())) &&
+           overrides_.list() == nullptr && !settings_.cache_on_cpu;
 }
 
 Tokens Model::tokenize(std::string_view text) const {

@@ -3,6 +3,7 @@
 
 #include "bench/arms/workers/llama/context.hpp"
 #include "bench/arms/workers/llama/devices.hpp"
+#include "bench/arms/workers/llama/overrides.hpp"
 #include "bench/arms/workers/llama/threads.hpp"
 
 #include <map>
@@ -42,7 +43,9 @@ private:
     Log& log_;
     std::vector<ggml_backend_dev_t> devices_;
     std::vector<float> shares_;
+    Overrides overrides_;
     std::unique_ptr<llama_model, decltype(&llama_model_free)> model_;
+    llama_adapter_lora* adapter_ = nullptr; // freed with the model
     Threads threads_;
     std::map<int, Context> contexts_;
     std::optional<Context> checking_context_;

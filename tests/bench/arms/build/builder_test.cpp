@@ -3,6 +3,7 @@
 #include "bench/arms/build/cache.hpp"
 #include "bench/arms/build/cmake_cache.hpp"
 #include "bench/arms/build/code_model.hpp"
+#include "bench/arms/build/configuration.hpp"
 #include "bench/arms/build/toolchain.hpp"
 #include "bench/system/sha256.hpp"
 #include "engine/base/error.hpp"
@@ -337,6 +338,18 @@ TEST(BuildLog, FindsTheFirstErrorOfEachTool) {
               "ld: a.o: undefined reference to `f'");
     EXPECT_TRUE(machine_trouble("c++: fatal error: Killed signal terminated program cc1plus\n"));
     EXPECT_FALSE(machine_trouble("a.c:1:1: error: y\n"));
+}
+
+TEST(Configuration, LeavesOutTheServersWebPageUnlessItIsAskedFor) {
+    const ScratchFolder source;
+    const auto has_no_page = [&](const Configuration& configuration) {
+        return std::ranges::count(configuration.arguments(source.path(), "build"), "-DLLAMA_BUILD_UI=OFF") >
+               0;
+    };
+    EXPECT_FALSE(has_no_page({}));
+    make_folders(source.path() / "tools/server");
+    EXPECT_TRUE(has_no_page({}));
+    EXPECT_FALSE(has_no_page({.typed = {"LLAMA_BUILD_UI"}}));
 }
 
 } // namespace

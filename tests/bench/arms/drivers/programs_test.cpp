@@ -1,9 +1,17 @@
 #include "bench/arms/drivers/drivers.hpp"
 #include "bench/arms/drivers/llama_bench_flags.hpp"
+#include "bench/arms/drivers/llama_server.hpp"
+#include "bench/arms/drivers/llama_server_flags.hpp"
+#include "bench/system/files.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
+#include <fstream>
+#include <iterator>
+#include <numeric>
 
 namespace fuselab::bench {
 namespace {
@@ -45,6 +53,34 @@ TEST(LlamaBench, OnlyTheLogSaysWhereTheModelRan) {
     EXPECT_EQ(devices_in_llama_log("nothing"), "");
 }
 
+TEST(LlamaBench, ASplitBufferStandsForItsCards) {
+    const auto weights = [](const std::string& buffer) {
+        return "load_tensors: " + buffer + " model buffer size = 9 MiB\n";
+    };
+    const std::string joined = "prepare: - device 0: CUDA1 (A card)\nprepare: - device 1: CUDA0\n";
+    EXPECT_EQ(devices_in_llama_log(joined + weights("Meta()")), "CUDA1/CUDA0");
+    EXPECT_EQ(devices_in_llama_log(weights("Meta(CUDA0,CUDA2)")), "CUDA0/CUDA2");
+    EXPECT_EQ(devices_in_llama_log(weights("CUDA0_Split") + weights("CUDA0")), "CUDA0");
+}
+
+TEST(LlamaServer, ItsClockStartsAfterTheFirstToken) {
+    const Completion completion = completion_of(nlohmann::json::parse(
+        R"({"tokens": [1, 2, 3, 4, 5], "timings": {"predicted_n": 5, "predicted_ms": 40}})"));
+    EXPECT_DOUBLE_EQ(completion.seconds_per_token, 0.01);
+}
+
+TEST(LlamaServer, IsToldEachSettingOrRefusesIt) {
+    const auto line = [](const Settings& settings) {
+        const auto words = llama_server_flags(settings, 64, "--flash-attn [on|off|auto]");
+        return words ? fmt::to_string(fmt::join(*words, " ")) : words.failure().message;
+    };
+    EXPECT_THAT(line({{"override_tensor", std::string("a=CPU;b=CPU")}, {"lora", std::string("/a/b.gguf")}}),
+                HasSubstr("--override-tensor a=CPU,b=CPU --lora /a/b.gguf --flash-attn on"));
+    EXPECT_THAT(line({{"flash_attention", std::string("auto")}}), HasSubstr("--flash-attn auto"));
+    EXPECT_THAT(line({{"n_cpu_moe", std::int64_t{2}}}), HasSubstr("cannot be told n_cpu_moe"));
+    EXPECT_THAT(line({{"lanes", true}}), HasSubstr("cannot be told lanes"));
+}
+
 TEST(Gbench, TimesEachBenchmarkAloneWhateverItsName) {
     const Arm arm{.driver = Driver::gbench, .command = {SCRIPTED_GBENCH}, .environment = {{"SCALE", "2"}}};
     const std::vector<std::string> names = *list_benchmarks(arm);
@@ -53,6 +89,29 @@ TEST(Gbench, TimesEachBenchmarkAloneWhateverItsName) {
     EXPECT_NEAR(*session->time({{.benchmark = names[0]}}), 20e-6, 1e-12);
     EXPECT_NEAR(*session->time({{.benchmark = names[1]}}), 200e-6, 1e-12);
     EXPECT_EQ(session->time({{.benchmark = "norm"}}).failure().status, Status::unsupported);
+}
+
+TEST(Gbench, TwoRunsDifferInTheirIterationsAlone) {
+    const ScratchFolder folder;
+    const Arm arm{.driver = Driver::gbench,
+                  .command = {SCRIPTED_GBENCH},
+                  .environment = {{"TALLY", folder.path() / "tally"}}};
+    std::vector<std::vector<int>> runs;
+    const auto take_tally = [&] {
+        std::ifstream file(folder.path() / "tally");
+        runs.emplace_back(std::istream_iterator<int>(file), std::istream_iterator<int>());
+        std::filesystem::remove(folder.path() / "tally");
+    };
+    const auto session = start_session(arm, {});
+    const std::int64_t steps =
+        *session->run_long_then_short({{.benchmark = "tallied/manual_time"}}, take_tally);
+    take_tally();
+    EXPECT_GT(steps, 0);
+    EXPECT_EQ(runs[0].size(), runs[1].size());
+    EXPECT_EQ(steps,
+              std::reduce(runs[0].begin(), runs[0].end()) - std::reduce(runs[1].begin(), runs[1].end()));
+    EXPECT_EQ(*session->run_long_then_short({{.benchmark = list_benchmarks(arm)->front()}}, [] {}),
+              0); // it fixes its iterations
 }
 
 TEST(Command, TakesAtLeastAsLongAsItSleepsAndMustSucceed) {

@@ -1,1 +1,2 @@
-fuselab_test(llama_builds HEAVY USES fuselab::system nlohmann_json::nlohmann_json NEEDS fuselab)
+fuselab_test(llama_builds HEAVY USES fuselab::gguf fuselab::system nlohmann_json::nlohmann_json NEEDS fuselab)
+target_compile_definitions(llama_builds_test PRIVATE SETTING_FAULTS="${CMAKE_CURRENT_SOURCE_DIR}/shim/setting_faults.cpp")

@@ -1,5 +1,5 @@
 // Two real llama.cpp builds, nearly a year apart, against each other. Their speeds are not asserted.
-#include "tests/bench/cli/fuselab_program.hpp"
+#include "tests/bench/arms/llama_builds/real_builds.hpp"
 
 namespace fuselab::bench {
 namespace {
@@ -7,19 +7,8 @@ namespace {
 using ::testing::Contains;
 using ::testing::HasSubstr;
 
-class RealBuilds : public FuselabProgram {
+class RealBuilds : public OnRealBuilds {
 protected:
-    void SetUp() override {
-        const std::filesystem::path data = environment_value("FUSELAB_TEST_DATA").value_or("");
-        older = data / "llama-5649";
-        newer = data / "llama-9222";
-        if (data.empty() || !std::filesystem::exists(older) || !std::filesystem::exists(newer)) {
-            GTEST_SKIP()
-                << "llama.cpp 5649 and 9222 are not in FUSELAB_TEST_DATA; scripts/test --all installs them";
-        }
-        cache = program_folder() / "../llama-builds-cache"; // so that each worker is compiled once
-    }
-
     [[nodiscard]] std::string run_line(const std::string& more) const {
         return "run --base 'dir:" + older + "' --patch 'dir:" + newer +
                "' -m synth:tiny:q4_0 -p 16 -n 4 -t 1 --series total --max-blocks 2 " + more;
@@ -42,9 +31,6 @@ protected:
         }
         EXPECT_THAT(differing, Contains("libllama.so"));
     }
-
-    std::string older;
-    std::string newer;
 };
 
 TEST_F(RealBuilds, RunResident) {

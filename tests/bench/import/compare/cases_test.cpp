@@ -197,6 +197,9 @@ TEST(Pasted, RowsWithNoHeaderKeepTheirOtherColumnsUnknown) {
     const std::string text = pasted("headerless.md");
     const Results results = read_results(text);
     EXPECT_THAT(speeds_of(results), ElementsAre("tg128 0 269.90", "tg128 0 275.67"));
+    EXPECT_EQ(speeds_of(read_results(replaced(text, "1.69 |", "1.69 | <- master"))), speeds_of(results));
+    EXPECT_THAT(read_results(text + "| m | tg8 | 1.5 ± 0.1 | 2.5 ± 0.1 |\n").warnings,
+                Contains(HasSubstr("line 6: a table")));
     EXPECT_EQ(results.speeds.at(0).model.type, "");
     EXPECT_THAT(results.speeds.at(0).settings, IsEmpty());
     EXPECT_THAT(changes_of(of_texts(text, text, {.parts = parts_within(results, {})})), ElementsAre("+2.14"));

@@ -49,6 +49,30 @@ TEST(LocalMaxxing, CountsAllTokensOverAllTime) {
         R"({"hwClass":"DISCRETE_GPU","gpuCount":1,"gpuName":"H100","cpu":"Epyc","os":"Linux","vramGb":80})");
 }
 
+TEST(LocalMaxxing, TellsOfDepthSlotsAndSpeculation) {
+    bench::Run run = paired_run("H100", 5);
+    run.cells[1].settings.insert(
+        {{"server_slots", std::int64_t{4}}, {"speculation", std::string("draft:/home/d.gguf")}});
+    run.cells[1].settings["depth"] = std::int64_t{4096};
+    const auto payload = localmaxxing_payload(run, {.hugging_face_id = "a/b"});
+    EXPECT_EQ(payload["prefillTokens"], 4096);
+    EXPECT_EQ(payload["batchSize"], 4);
+    EXPECT_EQ(payload["engineFlags"]["concurrency"], 4);
+    EXPECT_THAT(payload["notes"].get<std::string>(),
+                AllOf(HasSubstr("4 slots"), HasSubstr("Speculative decoding (draft)")));
+}
+
+TEST(LocalMaxxing, TheFileOutranksItsNameAndTheEngineMustBeKnown) {
+    bench::Run run = paired_run("H100", 5);
+    const auto in_file = [](const std::string&) { return "Q8_0"; };
+    EXPECT_EQ(
+        localmaxxing_payload(run, {.hugging_face_id = "a/b", .weight_type_in_file = in_file})["quantization"],
+        "Q8_0");
+    run.arms[1].family = Family::engine;
+    EXPECT_THAT([&] { localmaxxing_payload(run, {.hugging_face_id = "a/b"}); },
+                ThrowsMessage<Error>(HasSubstr("--field engineName")));
+}
+
 TEST(LocalMaxxing, CallsSyclXpu) {
     bench::Run run = paired_run("Arc", 5);
     run.cells[1].loaded.base["devices"] = std::string("SYCL0/SYCL1");
