@@ -29,8 +29,10 @@ std::vector<Check> Checker::check(const Pairing& pairing, const Cell& cell) {
             ops_done_.emplace(cell.arms.base, cell.arms.patch, device).second) {
             checks.push_back(check_operators(pairing.arms, device, options_, pairing.load.timeout_seconds));
         }
-        if (options_.wants(CheckKind::server) && !can_serve(pairing.arms)) {
-            checks.push_back({.kind = CheckKind::server, .summary = "it needs two llama.cpp builds"});
+        if (options_.wants(CheckKind::server) && scenarios_for(pairing.arms, cell.model, options_).empty()) {
+            checks.push_back(
+                {.kind = CheckKind::server,
+                 .summary = "it needs two llama.cpp builds, or --speculate mtp with the engine"});
         }
     }
     for (Check& check : checks) {

@@ -2,6 +2,7 @@
 
 #include "bench/config/values.hpp"
 #include "bench/core/encoding.hpp"
+#include "bench/core/speculation.hpp"
 #include "bench/system/files.hpp"
 #include "engine/base/strings.hpp"
 
@@ -54,6 +55,9 @@ std::string parse_speculation(const std::string& text) {
         return fmt::format("{}{}", draft_prefix, std::filesystem::absolute(file).string());
     }
     std::string name = lower_case(text);
+    if (parse_mtp(name)) {
+        return name;
+    }
     const bool is_servers_own = name.starts_with("ngram-") || name.starts_with("draft-");
     if (const std::vector<std::string> known{"none", "ngram", "mtp", "draft:FILE"};
         !is_servers_own && std::ranges::count(known, name) == 0) {
@@ -154,7 +158,7 @@ Options check_options(CheckOptions& options) {
          Arity::many},
         {"ops-params", "REGEX", "Run it on the cases whose parameters match",
          implying(CheckKind::ops, into(options.ops_parameters))},
-        {"speculate", "LIST", "Serve also with ngram, mtp or draft:FILE [ngram]",
+        {"speculate", "LIST", "Serve also with ngram, mtp[:DEPTH[:75%]] or draft:FILE [ngram]",
          implying(CheckKind::server, add_speculation), Arity::many},
         {"slots", "LIST", "Serve with this many requests at once [1,4]",
          implying(CheckKind::server, add_slots), Arity::many},

@@ -4,6 +4,7 @@
 #include "bench/checks/blame.hpp"
 #include "bench/checks/tokens.hpp"
 #include "bench/checks/tolerance.hpp"
+#include "bench/core/speculation.hpp"
 
 #include <fmt/core.h>
 
@@ -22,13 +23,28 @@ struct Served {
 /// With a draft model some versions stop a few tokens short, so a little more is asked for than is compared.
 constexpr int spare_tokens = 8;
 
+/// Random weights accept no draft, so an engine is timed on them as if this share passed.
+constexpr int usual_acceptance_percent = 75;
+
+/// A llama-server is told not to end its text, and the engine is not. They are compared as far as that makes
+/// no difference.
+void cut_at_banned_tokens(Served& one, Served& other) {
+    for (std::size_t i = 0; i < std::min(one.tokens.size(), other.tokens.size()); ++i) {
+        const auto banned = std::ranges::find_first_of(one.tokens[i], other.banned);
+        if (banned != one.tokens[i].end()) {
+            one.tokens[i].erase(banned, one.tokens[i].end());
+            other.tokens[i].resize(std::min(other.tokens[i].size(), one.tokens[i].size()));
+        }
+    }
+}
+
 /// One server at a time is in memory.
 class ServingChecker {
 public:
-    ServingChecker(const Pairing& pairing, const CheckOptions& options, const StartServer& start_server)
+    ServingChecker(const Pairing& pairing, const CheckOptions& options, const StartServer& start)
         : pairing_(pairing),
           options_(options),
-          start_server_(start_server),
+          start_server_(start),
           scenario_(*server_scenario(pairing.load.settings)),
           depth_(static_cast<int>(find(pairing.load.settings, setting::depth).value_or(0))) {}
 
@@ -37,6 +53,8 @@ public:
         std::optional<Check> check =
             check_of_failures(CheckKind::server, failure_of(served.base), failure_of(served.patch));
         if (!check) {
+            cut_at_banned_tokens(*served.base, *served.patch);
+            cut_at_banned_tokens(*served.patch, *served.base);
             check = judge(*served.base, *served.patch);
         }
         check->summary = fmt::format("{} slot{}, speculation {}: {}", scenario_.slots,
@@ -157,40 +175,55 @@ private:
 
 } // namespace
 
-bool can_serve(Both<const Arm*> arms) {
-    return arms.base->family == Family::llama_cpp && arms.patch->family == Family::llama_cpp;
+std::vector<ServerScenario> scenarios_for(Both<const Arm*> arms, std::string_view model,
+                                          const CheckOptions& options) {
+    const auto count = [&](Family family) {
+        return (arms.base->family == family ? 1 : 0) + (arms.patch->family == family ? 1 : 0);
+    };
+    std::vector<ServerScenario> scenarios;
+    if (count(Family::llama_cpp) == 2) {
+        std::vector<std::string> speculations{"none"};
+        std::ranges::remove_copy(options.speculations, std::back_inserter(speculations), "none");
+        for (const std::string& speculation : speculations) {
+            for (const int slots : options.slots) {
+                scenarios.push_back({speculation, slots});
+            }
+        }
+    } else if (count(Family::other) == 0) {
+        for (const std::string& speculation : options.speculations) {
+            if (std::optional<MtpSpeculation> mtp = parse_mtp(speculation)) {
+                if (count(Family::engine) == 2 && is_synthetic(model) && !mtp->forced_percent) {
+                    mtp->forced_percent = usual_acceptance_percent;
+                }
+                scenarios.push_back({mtp->text()});
+            }
+        }
+    }
+    return scenarios;
 }
 
 std::vector<Cell> served_cells(std::span<const Cell> cells, std::span<const Arm> arms,
                                const CheckOptions& options) {
     std::vector<Cell> served;
-    if (!options.wants(CheckKind::server)) {
-        return served;
-    }
-    std::vector<std::string> speculations{"none"};
-    std::ranges::remove_copy(options.speculations, std::back_inserter(speculations), "none");
     for (const Cell& cell : cells) {
-        if (!can_serve({&arms[cell.arms.base], &arms[cell.arms.patch]}) || cell.test.prompt > 0 ||
-            cell.test.generate == 0) {
+        if (!options.wants(CheckKind::server) || cell.test.prompt > 0 || cell.test.generate == 0) {
             continue;
         }
-        for (const std::string& speculation : speculations) {
-            for (const int slots : options.slots) {
-                served.push_back(
-                    {.id = static_cast<int>(cells.size() + served.size() + 1),
-                     .arms = cell.arms,
-                     .model = cell.model,
-                     .test = cell.test,
-                     .settings = with_scenario(cell.settings, ServerScenario{speculation, slots}),
-                     .is_control = cell.is_control});
-            }
+        for (const ServerScenario& scenario :
+             scenarios_for({&arms[cell.arms.base], &arms[cell.arms.patch]}, cell.model, options)) {
+            served.push_back({.id = static_cast<int>(cells.size() + served.size() + 1),
+                              .arms = cell.arms,
+                              .model = cell.model,
+                              .test = cell.test,
+                              .settings = with_scenario(cell.settings, scenario),
+                              .is_control = cell.is_control});
         }
     }
     return served;
 }
 
-Check check_serving(const Pairing& pairing, const CheckOptions& options, const StartServer& start_server) {
-    return ServingChecker(pairing, options, start_server).run();
+Check check_serving(const Pairing& pairing, const CheckOptions& options, const StartServer& start) {
+    return ServingChecker(pairing, options, start).run();
 }
 
 } // namespace fuselab::bench

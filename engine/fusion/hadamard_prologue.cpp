@@ -1,4 +1,4 @@
-// A Hadamard transform applies the norm and the signs that come before it.
+// A Hadamard transform applies the norm and the signs that come before it, and the conversion after it.
 #include "engine/fusion/pass.hpp"
 #include "engine/fusion/patterns.hpp"
 
@@ -21,6 +21,17 @@ Proposals propose_hadamard_prologue(const Dataflow& flow, NodeId node) {
         match.nodes.insert(match.nodes.end(), norm->nodes.begin(), norm->nodes.end());
         proposals.insert(proposals.begin(), {.removed = match.nodes, .replaced = {{node, match.fused}}});
     }
+    // Left to norm_matvec, the conversion would be repeated by every block of the product.
+    const std::vector<NodeId>& readers = flow.users(transform->output);
+    if (const auto convert = readers.size() == 1 ? flow.at<Convert>(readers.front()) : Found<Convert>{};
+        convert && convert->input == transform->output) {
+        Proposals converting = proposals;
+        for (Rewrite& rewrite : converting) {
+            std::get<Hadamard>(rewrite.replaced.front().op).output = convert->output;
+            rewrite.removed.push_back(convert.node);
+        }
+        proposals.insert(proposals.begin(), converting.begin(), converting.end());
+    }
     return proposals;
 }
 
@@ -28,7 +39,7 @@ Proposals propose_hadamard_prologue(const Dataflow& flow, NodeId node) {
 
 extern const Pass hadamard_prologue = {
     .name = "hadamard_prologue",
-    .pattern = "[RmsNorm -> Mul ->] Mul by signs -> Hadamard",
+    .pattern = "[RmsNorm -> Mul ->] Mul by signs -> Hadamard [-> Convert]",
     .bit_exact = false,
     .propose = propose_hadamard_prologue,
 };

@@ -19,7 +19,7 @@ private:
 
 std::unique_ptr<Session> start_by_driver(const Arm& arm, const Load& load) {
     if (server_scenario(load.settings)) {
-        return start_llama_server(arm, load);
+        return start_server(arm, load);
     }
     switch (arm.driver) {
     case Driver::llama_bench:
@@ -37,6 +37,10 @@ std::unique_ptr<Session> start_by_driver(const Arm& arm, const Load& load) {
 }
 
 } // namespace
+
+std::unique_ptr<ServerSession> start_server(const Arm& arm, const Load& load) {
+    return arm.family == Family::engine ? start_worker(arm, load) : start_llama_server(arm, load);
+}
 
 std::unique_ptr<Session> start_session(const Arm& arm, const Load& load) {
     if (arm.build_failure) {

@@ -1,6 +1,7 @@
 // Starts an arm with the driver for its kind of program. Each driver is a file of its own.
 #pragma once
 
+#include "bench/arms/drivers/llama_server.hpp"
 #include "bench/arms/drivers/session.hpp"
 
 #include <memory>
@@ -13,7 +14,10 @@ namespace fuselab::bench {
 std::unique_ptr<Session> start_session(const Arm& arm, const Load& load);
 
 /// Speaks docs/worker-protocol.md.
-std::unique_ptr<Session> start_worker(const Arm& arm, const Load& load);
+std::unique_ptr<ServerSession> start_worker(const Arm& arm, const Load& load);
+
+/// For a load that has a ServerScenario: the engine's worker, or the arm's llama-server.
+std::unique_ptr<ServerSession> start_server(const Arm& arm, const Load& load);
 
 /// Runs llama-bench once for each request, with every setting in that version's spelling.
 std::unique_ptr<Session> start_llama_bench(const Arm& arm, const Load& load);

@@ -24,7 +24,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int pattern_tokens = 8;
-constexpr int prompt_tokens = 4 * pattern_tokens;
 constexpr int room_for_drafts = 32;
 constexpr double poll_seconds = 0.02;
 
@@ -130,8 +129,8 @@ private:
         if (!help) {
             return help.failure();
         }
-        Outcome<std::vector<std::string>> flags =
-            llama_server_flags(load.settings, load.context + prompt_tokens + room_for_drafts, help->output);
+        Outcome<std::vector<std::string>> flags = llama_server_flags(
+            load.settings, load.context + served_prompt_tokens + room_for_drafts, help->output);
         if (!flags) {
             return flags.failure();
         }
@@ -252,7 +251,7 @@ std::unique_ptr<ServerSession> start_llama_server(const Arm& arm, const Load& lo
 std::vector<Token> served_prompt(std::uint64_t seed, int depth, std::int64_t vocab) {
     const std::vector<Token> pattern = random_tokens(seed, pattern_tokens, vocab);
     std::vector<Token> prompt = random_tokens(~seed, depth, vocab);
-    for (int added = 0; added < prompt_tokens; added += pattern_tokens) {
+    for (int added = 0; added < served_prompt_tokens; added += pattern_tokens) {
         prompt.insert(prompt.end(), pattern.begin(), pattern.end());
     }
     return prompt;

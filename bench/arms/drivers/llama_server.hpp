@@ -33,6 +33,9 @@ public:
 /// Never null: a failed start shows in loaded().
 std::unique_ptr<ServerSession> start_llama_server(const Arm& arm, const Load& load);
 
+/// After the depth.
+inline constexpr int served_prompt_tokens = 32;
+
 /// A pattern that repeats, which a trained model continues and so gives n-gram speculation something to
 /// draft.
 std::vector<Token> served_prompt(std::uint64_t seed, int depth, std::int64_t vocab);

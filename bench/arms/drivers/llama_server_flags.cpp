@@ -1,6 +1,7 @@
 #include "bench/arms/drivers/llama_server_flags.hpp"
 
 #include "bench/arms/drivers/server_scenario.hpp"
+#include "bench/core/speculation.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
@@ -13,7 +14,6 @@ namespace {
 using Words = std::vector<std::string>;
 
 constexpr const char* every_layer = "999";
-constexpr const char* drafted_tokens = "7"; // with the last accepted one, the largest of the mat-vec batches
 
 class FlagWriter {
 public:
@@ -106,6 +106,11 @@ std::optional<std::string> untellable_key(const FlagWriter& flags, const Setting
 
 /// Drafts have a fixed length and no threshold of confidence, so that both arms draft, and draft alike.
 bool add_speculation(FlagWriter& flags, const std::string& speculation) {
+    const std::optional<MtpSpeculation> mtp = parse_mtp(speculation);
+    const std::string drafted_tokens = std::to_string(mtp ? mtp->depth : usual_draft_depth);
+    if (mtp && mtp->forced_percent) {
+        return false;
+    }
     if (const std::string_view prefix = "draft:"; speculation.starts_with(prefix)) {
         flags.add({"--model-draft", speculation.substr(prefix.size()), "-ngld", every_layer});
         if (flags.knows("draft-simple")) {
@@ -114,9 +119,7 @@ bool add_speculation(FlagWriter& flags, const std::string& speculation) {
     } else {
         // The simple kind keeps nothing between requests, so a request gives the same tokens whenever it is
         // made.
-        const std::string type = speculation == "ngram" ? "ngram-simple"
-                                 : speculation == "mtp" ? "draft-mtp"
-                                                        : speculation;
+        const std::string type = speculation == "ngram" ? "ngram-simple" : mtp ? "draft-mtp" : speculation;
         if (!flags.knows("--spec-type") || !flags.knows(type)) {
             return false;
         }

@@ -1,4 +1,5 @@
-// The settings that make a cell a served one: it runs through the arm's llama-server, and not its worker.
+// The settings that make a cell a served one: it runs through the arm's llama-server, or through an engine
+// that drafts.
 #pragma once
 
 #include "bench/core/cell.hpp"
@@ -10,7 +11,7 @@ namespace fuselab::bench {
 
 struct ServerScenario {
     std::string speculation =
-        "none";    // "ngram", "mtp", "draft:FILE", or one of the server's own --spec-type names
+        "none";    // "ngram", "mtp:3", "draft:FILE", or one of the server's own --spec-type names
     int slots = 1; // requests that decode at once
 
     [[nodiscard]] bool speculates() const { return speculation != "none"; }

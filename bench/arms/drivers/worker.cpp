@@ -1,5 +1,6 @@
 #include "bench/arms/drivers/arm_process.hpp"
 #include "bench/arms/drivers/drivers.hpp"
+#include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/arms/drivers/worker_replies.hpp"
 #include "engine/base/strings.hpp"
 
@@ -17,13 +18,18 @@ constexpr int protocol_version = 1;
 constexpr int usage_status = 2;
 constexpr double grace_seconds = 2;
 
-class WorkerSession final : public Session {
+/// In a served cell it stands in for a llama-server with one slot, and is timed on the same prompt.
+class WorkerSession final : public ServerSession {
 public:
     WorkerSession(const Arm& arm, const Load& load)
-        : process_(command_of(arm)), timeout_seconds_(load.timeout_seconds) {
+        : process_(command_of(arm)),
+          timeout_seconds_(load.timeout_seconds),
+          is_served_(server_scenario(load.settings)) {
         process_.watch_log(load.on_log);
-        Json request{
-            {"op", "load"}, {"protocol", protocol_version}, {"model", load.model}, {"context", load.context}};
+        Json request{{"op", "load"},
+                     {"protocol", protocol_version},
+                     {"model", load.model},
+                     {"context", load.context + (is_served_ ? served_prompt_tokens : 0)}};
         for (const auto& [key, value] : load.settings) {
             request.emplace(key, std::visit([](const auto& each) { return Json(each); }, value));
         }
@@ -46,18 +52,33 @@ public:
     }
 
     Outcome<double> time(const Work& work) override {
-        send({{"op", "time"},
-              {"prompt", work.test.prompt},
-              {"generate", work.test.generate},
-              {"position", work.position},
-              {"seed", work.seed},
-              {"context", work.context}});
+        send(is_served_ ? served_request(work)
+                        : Json{{"op", "time"},
+                               {"prompt", work.test.prompt},
+                               {"generate", work.test.generate},
+                               {"position", work.position},
+                               {"seed", work.seed},
+                               {"context", work.context}});
         return receive(read_time_reply);
     }
 
     Outcome<std::vector<Token>> generate(std::span<const Token> prompt, int tokens) override {
         send({{"op", "generate"}, {"prompt", std::vector(prompt.begin(), prompt.end())}, {"tokens", tokens}});
         return receive(read_tokens_reply);
+    }
+
+    Outcome<std::vector<Completion>> complete(std::span<const std::vector<Token>> prompts,
+                                              int tokens) override {
+        std::vector<Completion> completions;
+        for (const std::vector<Token>& prompt : prompts) {
+            send({{"op", "generate"}, {"prompt", prompt}, {"tokens", tokens}});
+            Outcome<Completion> completion = receive(read_completion_reply);
+            if (!completion) {
+                return completion.failure();
+            }
+            completions.push_back(std::move(*completion));
+        }
+        return completions;
     }
 
     Outcome<std::vector<Token>> tokenize(std::string_view text) override {
@@ -109,6 +130,15 @@ public:
     }
 
 private:
+    /// The first token comes with the prompt, and is not timed.
+    [[nodiscard]] Json served_request(const Work& work) {
+        const std::int64_t vocab = find<std::int64_t>(*loaded(), "vocab").value_or(1);
+        return {{"op", "generate"},
+                {"prompt", served_prompt(work.seed, work.position, vocab)},
+                {"tokens", work.test.generate + 1},
+                {"force", true}};
+    }
+
     void send(const Json& request) {
         process_.write(request.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
     }
@@ -148,13 +178,14 @@ private:
     LoadTimer load_timer_;
     Process process_;
     double timeout_seconds_;
+    bool is_served_;
     Deadline grace_{}; // how long the destructor waits
     std::optional<Outcome<Properties>> loaded_;
 };
 
 } // namespace
 
-std::unique_ptr<Session> start_worker(const Arm& arm, const Load& load) {
+std::unique_ptr<ServerSession> start_worker(const Arm& arm, const Load& load) {
     return std::make_unique<WorkerSession>(arm, load);
 }
 

@@ -141,6 +141,21 @@ WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::st
     });
 }
 
+WorkerReply<Completion> read_completion_reply(std::string_view line, std::string_view log) {
+    return read_reply<Completion>(line, "tokens", log, [&](const Json& reply) -> Outcome<Completion> {
+        const Outcome<std::vector<Token>> tokens = *read_tokens_reply(line, log);
+        const Json drafted = reply.value("drafted", Json(0U));
+        const Json accepted = reply.value("accepted", Json(0U));
+        if (!tokens) {
+            return tokens.failure();
+        }
+        if (!is_count(drafted, INT32_MAX) || !is_count(accepted, drafted)) {
+            return malformed(Json{drafted, accepted}, "counts of drafted and accepted tokens", log);
+        }
+        return Completion{.tokens = *tokens, .drafted = drafted, .accepted = accepted};
+    });
+}
+
 WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_view log) {
     return read_reply<LogitsShape>(line, "rows", log, [&](const Json& reply) -> Outcome<LogitsShape> {
         const Json& rows = reply.at("rows");

@@ -1,6 +1,7 @@
 // Reads the lines that a worker writes. A worker is any program, so nothing in them is trusted.
 #pragma once
 
+#include "bench/arms/drivers/llama_server.hpp"
 #include "bench/arms/drivers/session.hpp"
 
 #include <optional>
@@ -17,6 +18,7 @@ using WorkerReply = std::optional<Outcome<Answer>>;
 WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view log);
 WorkerReply<double> read_time_reply(std::string_view line, std::string_view log);
 WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::string_view log);
+WorkerReply<Completion> read_completion_reply(std::string_view line, std::string_view log);
 WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_view log);
 WorkerReply<LaunchCounts> read_census_reply(std::string_view line, std::string_view log);
 WorkerReply<std::string> read_inspection_reply(std::string_view line, std::string_view log);

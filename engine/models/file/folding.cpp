@@ -98,7 +98,7 @@ Folding read_folding(const GgufFile& file) {
     folding_choice(metadata, "axis", {"input-last-dimension"});
     Folding folding{.span = read_count(metadata, folding_prefix + "block_size"),
                     .grouped_value_heads = metadata.flag(folding_prefix + "gdn_v_grouped").value_or(false)};
-    if (!std::has_single_bit(static_cast<std::uint64_t>(folding.span))) {
+    if (folding.span == 1 || !std::has_single_bit(static_cast<std::uint64_t>(folding.span))) {
         throw malformed(fmt::format("{}block_size cannot be {}", folding_prefix, folding.span));
     }
     if (folding_choice(metadata, "sign_mode", {"explicit", "identity"}) == "explicit") {

@@ -40,6 +40,10 @@ TEST(CheckFlags, BadValuesAreRefusedAtOnce) {
                                                                  {"--tolerance", "0"},
                                                                  {"--check-tokens", "0"},
                                                                  {"--speculate", "ngarm"},
+                                                                 {"--speculate", "mtp:0"},
+                                                                 {"--speculate", "mtp:three"},
+                                                                 {"--speculate", "mtp:3:0.75"},
+                                                                 {"--speculate", "mtp:3:101%"},
                                                                  {"--speculate", "draft:/absent.gguf"},
                                                                  {"--text", folder.path() / "blank"},
                                                                  {"--text", folder.path() / "absent"}};

@@ -103,6 +103,21 @@ TEST(ServerCheck, EachDecodeCellOfTwoBuildsIsServedInEachScenario) {
     EXPECT_EQ(served.back().settings, with_scenario({}, ServerScenario{"ngram", 4}));
 }
 
+TEST(ServerCheck, TheEngineIsServedWithMtpAndForcedOnlyAgainstItselfOnRandomWeights) {
+    const Arm engine{.family = Family::engine};
+    const Arm llama{.family = Family::llama_cpp};
+    const auto served = [&](const Arm& base, const char* model, const char* speculation) {
+        const auto scenarios =
+            scenarios_for({&base, &engine}, model, {.speculations = {"ngram", speculation}});
+        return scenarios.size() == 1 && scenarios.front().slots == 1 ? scenarios.front().speculation : "";
+    };
+    EXPECT_EQ(served(engine, "synth:tiny-hybrid:q4_0", "mtp:3"), "mtp:3:75%");
+    EXPECT_EQ(served(engine, "synth:tiny-hybrid:q4_0", "mtp:3:0%"), "mtp:3:0%");
+    EXPECT_EQ(served(engine, "trained.gguf", "mtp"), "mtp:7");
+    EXPECT_EQ(served(llama, "synth:tiny-hybrid:q4_0", "mtp:3"), "mtp:3");
+    EXPECT_EQ(served(Arm{}, "trained.gguf", "mtp:3"), "");
+}
+
 std::string flags_for(const std::string& speculation, std::string_view help) {
     const Settings settings{{"tensor_split", std::string("3/1")}, {"flash_attention", true}};
     const auto flags = llama_server_flags(with_scenario(settings, ServerScenario{speculation, 2}), 100, help);
@@ -119,6 +134,8 @@ TEST(ServerFlags, FollowTheVersionsOwnHelp) {
     EXPECT_THAT(flags_for("mtp", new_help),
                 AllOf(HasSubstr("--flash-attn on"), HasSubstr("--spec-type draft-mtp"),
                       Not(HasSubstr("--draft-max"))));
+    EXPECT_THAT(flags_for("mtp:3", new_help), HasSubstr("--spec-draft-n-max 3"));
+    EXPECT_EQ(flags_for("mtp:3:75%", new_help), "its llama-server has no speculation 'mtp:3:75%'");
     EXPECT_EQ(flags_for("mtp", old_help), "its llama-server has no speculation 'mtp'");
 }
 

@@ -27,10 +27,13 @@ void append_logits(bench::Session& peer, const bench::LogitsRequest& request, st
 
 } // namespace
 
+Hardware test_hardware() {
+    return open_hardware(
+        {.devices = bench::environment_value("FUSELAB_TEST_DEVICE").value_or("CPU"), .threads = 1});
+}
+
 Floats engine_logits(const std::filesystem::path& model, const std::vector<Token>& tokens, DataType cache) {
-    const std::string device = bench::environment_value("FUSELAB_TEST_DEVICE").value_or("CPU");
-    Session engine(model, {.layout = {.context = context, .cache_type = cache}},
-                   open_hardware({.devices = device, .threads = 1}));
+    Session engine(model, {.layout = {.context = context, .cache_type = cache}}, test_hardware());
     Floats logits;
     const auto keep = [&](std::span<const float> rows) {
         logits.insert(logits.end(), rows.begin(), rows.end());

@@ -17,6 +17,9 @@ namespace fuselab::engine {
 
 using Floats = std::vector<float>;
 
+/// The CPU, or the device that FUSELAB_TEST_DEVICE names.
+Hardware test_hardware();
+
 /// A row for each token: the prompt's from one batch, then the decode steps'.
 Floats engine_logits(const std::filesystem::path& model, const std::vector<Token>& tokens,
                      DataType cache = DataType::f16);

@@ -30,7 +30,8 @@ struct Variant {
     ModelShape shape;
 };
 
-/// Two layers are enough for one to feed another, and keep llama-quantize quick.
+/// Two layers are enough for one to feed another, and keep llama-quantize quick. A hybrid attends in its
+/// fourth.
 const std::array variants = {
     Variant{"llama", {.layers = 2}},
     Variant{"llama_tied_with_rope_factors",
@@ -55,6 +56,15 @@ const std::array variants = {
              .tied_embeddings = true}},
     Variant{"qwen3moe",
             {.architecture = qwen3moe, .layers = 2, .hidden = 256, .experts = 6, .experts_used = 3}},
+    Variant{"qwen35", parse_synthetic_name("synth:tiny-hybrid:f32").shape},
+    Variant{"qwen35moe_with_gate_and_up_merged",
+            [] {
+                ModelShape shape = parse_synthetic_name("synth:tiny-hybrid-moe:f32").shape;
+                shape.experts = 4;
+                shape.experts_used = 2;
+                shape.merged_gate_up = true;
+                return shape;
+            }()},
 };
 
 std::vector<Token> random_tokens() {
@@ -87,28 +97,30 @@ protected:
 
 class EachArchitecture : public SyntheticAgreement, public ::testing::WithParamInterface<Variant> {
 protected:
-    [[nodiscard]] static bool has_experts() { return GetParam().shape.experts > 0; }
+    /// The roundings add up, so a bound for two layers is scaled to the shape's.
+    void expect_within(const std::filesystem::path& model, double tolerance, DataType cache = DataType::f16) {
+        expect_agreement(model, tolerance * GetParam().shape.layers / 2, GetParam().shape.experts > 0, cache);
+    }
 };
 
 TEST_P(EachArchitecture, FloatWeights) {
-    expect_agreement(written({GetParam().shape, {DataType::f32}}, "f32"), tolerance::half, has_experts());
-    expect_agreement(written({GetParam().shape, {DataType::f16}}, "f16"), tolerance::half, has_experts());
-    expect_agreement(written({GetParam().shape, {DataType::bf16}}, "bf16"), tolerance::bfloat16,
-                     has_experts());
+    expect_within(written({GetParam().shape, {DataType::f32}}, "f32"), tolerance::half);
+    expect_within(written({GetParam().shape, {DataType::f16}}, "f16"), tolerance::half);
+    expect_within(written({GetParam().shape, {DataType::bf16}}, "bf16"), tolerance::bfloat16);
 }
 
 TEST_P(EachArchitecture, WeightsFromLlamaQuantize) {
     const std::filesystem::path source = written({GetParam().shape, {DataType::f16}});
     for (const char* type : {"Q8_0", "Q4_0", "Q4_K_M", "Q5_K_M", "Q6_K"}) {
         SCOPED_TRACE(type);
-        expect_agreement(requantized(source, type), tolerance::eight_bits, has_experts());
+        expect_within(requantized(source, type), tolerance::eight_bits);
     }
 }
 
 TEST_P(EachArchitecture, QuantizedCaches) {
     const std::filesystem::path model = written({GetParam().shape, {DataType::f32}});
-    expect_agreement(model, tolerance::eight_bits, has_experts(), DataType::q8_0);
-    expect_agreement(model, tolerance::eight_bits, has_experts(), DataType::q4_0);
+    expect_within(model, tolerance::eight_bits, DataType::q8_0);
+    expect_within(model, tolerance::eight_bits, DataType::q4_0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Agreement, EachArchitecture, ::testing::ValuesIn(variants),

@@ -187,6 +187,9 @@ TEST_P(HybridFusion, AHadamardTransformTakesInANormOnlyWithAllItsReaders) {
         EXPECT_THAT(titles_with(mixed, "hadamard_prologue"), Contains("Hadamard{signs}"));
         EXPECT_THAT(titles_with(mixed, "hadamard_prologue,norm_matvec"),
                     ElementsAre("Hadamard{norm, signs}", "MatMul", "MatMul{norm}"));
+        const Graph converted =
+            fuse(mixed.graph, select_passes("hadamard_prologue,norm_matvec"), backend()).graph;
+        EXPECT_EQ(converted[std::get<Hadamard>(converted.nodes.front().op).output].type, DataType::q8_1);
     }
 }
 

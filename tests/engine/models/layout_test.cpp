@@ -142,6 +142,7 @@ TEST_F(ModelLayout, ADamagedHybridIsRefusedByTheKeyAtFault) {
     refused("qwen35.nextn_predict_layers", 5, "no layer of its own");
     refused("qwen35.attention.recurrent_layers", 1, "is not an array of numbers");
     refused("prism.hadamard.version", 3, "needs prism.hadamard.version 3");
+    refused("prism.hadamard.block_size", 1, "block_size cannot be 1");
     refused("prism.hadamard.block_size", 96, "block_size cannot be 96");
     refused("prism.hadamard.block_size", 512, "does not fit the 256 inputs");
     refused("prism.hadamard.twist", 1, "needs 'prism.hadamard.twist'");

@@ -1,12 +1,10 @@
 // Files that store one model in two ways must give the same logits. The twins are made here, from the
 // formats' definitions and with none of the engine's code.
-#include "engine/formats/gguf/gguf_writer.hpp"
-#include "engine/formats/quantize.hpp"
 #include "tests/engine/runtime/model_test.hpp"
+#include "tests/engine/support/edited_model.hpp"
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <utility>
 
@@ -14,38 +12,6 @@ namespace fuselab::engine {
 namespace {
 
 using enum SyntheticArchitecture;
-
-/// A file of f32 tensors, in memory.
-struct EditedModel {
-    struct Entry {
-        TensorInfo info;
-        std::vector<float> values;
-    };
-
-    explicit EditedModel(const std::filesystem::path& path) {
-        const GgufFile file(path);
-        metadata = file.metadata();
-        for (const GgufTensor& tensor : file.tensors()) {
-            entries[tensor.name] = {static_cast<const TensorInfo&>(tensor),
-                                    dequantized(tensor.type, {tensor.data, tensor.bytes()})};
-        }
-    }
-
-    void write(const std::filesystem::path& path) const {
-        std::vector<TensorInfo> tensors;
-        for (const auto& [name, entry] : entries) {
-            tensors.push_back(entry.info);
-        }
-        GgufWriter writer(path, metadata, tensors);
-        for (std::size_t i = 0; i < tensors.size(); ++i) {
-            writer.write(i, std::as_bytes(std::span(entries.at(tensors[i].name).values)));
-        }
-        writer.commit();
-    }
-
-    Metadata metadata;
-    std::map<std::string, Entry> entries;
-};
 
 /// Row w becomes R(s * w), so that its product with R(s * x) is that of w with x.
 void fold_row(std::span<float> row, std::span<const double> signs, std::size_t span) {

@@ -1,5 +1,5 @@
-fuselab_library(engine_worker PUBLIC fuselab::protocol fuselab::runtime nlohmann_json::nlohmann_json
-                PRIVATE fuselab::core ${CMAKE_DL_LIBS})
+fuselab_library(engine_worker PUBLIC fuselab::core fuselab::protocol fuselab::runtime nlohmann_json::nlohmann_json
+                PRIVATE ${CMAKE_DL_LIBS})
 if(FUSELAB_HAS_CUDA)
     target_include_directories(fuselab_engine_worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS}) # for NVTX
 endif()

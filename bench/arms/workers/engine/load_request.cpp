@@ -35,11 +35,13 @@ void refuse_unused_keys(const Json& request) {
                                      setting::flash_attention.key,
                                      setting::cache_type_k.key,
                                      setting::cache_type_v.key,
-                                     setting::mmap.key};
+                                     setting::mmap.key,
+                                     setting::speculation.key};
     const Json off{{setting::main_gpu.key, 0},
                    {setting::cpu_expert_layers.key, 0},
                    {setting::cache_on_cpu.key, false},
-                   {setting::sequences.key, 1}};
+                   {setting::sequences.key, 1},
+                   {setting::server_slots.key, 1}};
     std::vector<std::string> unused;
     for (const auto& [key, value] : request.items()) {
         if (!used.contains(key) && !value.is_null() && value != off.value(key, Json())) {
@@ -104,6 +106,13 @@ LoadRequest read_load_request(const Json& request, const EngineSwitches& switche
                      .settings = settings_of(request, switches),
                      .batch = count_of(request, setting::batch.key, 2048, 1)};
     load.settings.micro_batch = std::min(load.settings.micro_batch, load.batch);
+    const std::string speculation = text_of(request, setting::speculation.key, "none");
+    load.mtp = parse_mtp(speculation);
+    if (!load.mtp && speculation != "none") {
+        throw Error(ErrorKind::unsupported, fmt::format("the engine has no speculation '{}'", speculation),
+                    "it has mtp");
+    }
+    load.settings.layout.draft_depth = load.mtp ? load.mtp->depth : 0;
     load.hardware = hardware_of(request, load.settings.layout.split, switches);
     return load;
 }

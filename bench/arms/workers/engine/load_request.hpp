@@ -1,10 +1,12 @@
 // Turns the settings of the worker protocol's `load` into the engine's own.
 #pragma once
 
+#include "bench/core/speculation.hpp"
 #include "engine/runtime/session.hpp"
 
 #include <nlohmann/json_fwd.hpp>
 
+#include <optional>
 #include <string>
 
 namespace fuselab::bench {
@@ -21,6 +23,7 @@ struct LoadRequest {
     engine::Settings settings;
     engine::HardwareRequest hardware;
     std::int64_t batch = 1; // the most tokens in one call
+    std::optional<MtpSpeculation> mtp;
 };
 
 /// Throws an unsupported Error for a setting that the engine cannot honour.

@@ -1,5 +1,7 @@
 #include "bench/arms/workers/engine/tasks.hpp"
 
+#include "engine/runtime/speculation.hpp"
+
 #include <fmt/format.h>
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
@@ -42,6 +44,10 @@ void reach_position(engine::Session& session, const TimedWork& work) {
         session.fill(seeded_tokens(filling_seed, session.position(), missing, session.model().vocabulary));
     }
     session.rewind(work.position);
+    // Where a pass started once, the next will. Its later slices need no move, and leave the checkpoint be.
+    if (missing != 0) {
+        session.checkpoint();
+    }
 }
 
 } // namespace
@@ -78,6 +84,29 @@ Tokens generate_greedily(engine::Session& session, const Tokens& prompt, std::in
         generated.push_back(static_cast<engine::Token>(std::ranges::max_element(logits) - logits.begin()));
     }
     return generated;
+}
+
+Generation generate_with_drafts(engine::Session& session, const Tokens& prompt, std::int64_t count,
+                                const MtpSpeculation& mtp) {
+    Generation generation{generate_greedily(session, prompt, std::min<std::int64_t>(count, 1))};
+    Tokens& tokens = generation.tokens;
+    session.prepare_drafts();
+    session.take_launches();
+    generation.timing.seconds = seconds_in_timed_range([&] {
+        while (std::ssize(tokens) < count) {
+            const std::int64_t depth = std::min<std::int64_t>(mtp.depth, count - std::ssize(tokens) - 1);
+            generation.drafted += depth;
+            engine::ForcedDrafts forced;
+            if (mtp.forced_percent) {
+                forced.accepted = generation.drafted * *mtp.forced_percent / 100 - generation.accepted;
+            }
+            const Tokens more = engine::speculate(session, tokens.back(), depth, forced);
+            generation.accepted += std::ssize(more) - 1;
+            tokens.insert(tokens.end(), more.begin(), more.end());
+        }
+    });
+    generation.timing.launches = session.take_launches();
+    return generation;
 }
 
 void write_logits(engine::Session& session, const LogitsWork& work) {

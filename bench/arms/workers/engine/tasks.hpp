@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bench/arms/workers/protocol/timed_work.hpp"
+#include "bench/core/speculation.hpp"
 #include "engine/runtime/session.hpp"
 
 #include <cstdint>
@@ -30,6 +31,17 @@ struct Timing {
 Timing time_work(engine::Session& session, const TimedWork& work);
 
 Tokens generate_greedily(engine::Session& session, const Tokens& prompt, std::int64_t count);
+
+struct Generation {
+    Tokens tokens;
+    Timing timing; // of all but the first token, which the prompt gives
+    std::int64_t drafted = 0;
+    std::int64_t accepted = 0;
+};
+
+/// A forced share of the drafts is spread evenly over the rounds, and the tokens then mean nothing.
+Generation generate_with_drafts(engine::Session& session, const Tokens& prompt, std::int64_t count,
+                                const MtpSpeculation& mtp);
 
 struct LogitsWork {
     Tokens prefix;

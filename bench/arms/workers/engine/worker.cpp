@@ -102,8 +102,7 @@ Json EngineWorker::dispatch(const Json& request) {
         return time(request);
     }
     if (op == "generate") {
-        return {{"tokens", generate_greedily(session(), value_of(request, "prompt", Tokens{}),
-                                             count_of(request, "tokens", 0))}};
+        return generate(request);
     }
     if (op == "logits") {
         return logits(request);
@@ -130,6 +129,7 @@ Json EngineWorker::load(const Json& request) {
     session_.emplace(wanted.model, wanted.settings, engine::open_hardware(wanted.hardware));
     require_all_layers_on_gpu(request, *session_);
     batch_ = wanted.batch;
+    mtp_ = wanted.mtp;
     context_ = wanted.settings.layout.context;
     return describe(*session_);
 }
@@ -144,10 +144,32 @@ Json EngineWorker::time(const Json& request) {
                     fmt::format("{} positions do not fit a context of {}", end, context_));
     }
     const Timing timing = time_work(loaded, work);
-    for (const auto& [kernel, count] : timing.launches) {
+    count_launches(timing.launches);
+    return {{"seconds", timing.seconds}, {"sample", timing.sample}};
+}
+
+Json EngineWorker::generate(const Json& request) {
+    const Tokens prompt = value_of(request, "prompt", Tokens{});
+    const int count = count_of(request, "tokens", 0);
+    if (!mtp_) {
+        return {{"tokens", generate_greedily(session(), prompt, count)}};
+    }
+    MtpSpeculation mtp = *mtp_;
+    if (!value_of(request, "force", false)) {
+        mtp.forced_percent.reset();
+    }
+    const Generation generation = generate_with_drafts(session(), prompt, count, mtp);
+    count_launches(generation.timing.launches);
+    return {{"tokens", generation.tokens},
+            {"seconds", generation.timing.seconds},
+            {"drafted", generation.drafted},
+            {"accepted", generation.accepted}};
+}
+
+void EngineWorker::count_launches(const engine::LaunchCounts& launches) {
+    for (const auto& [kernel, count] : launches) {
         launches_[kernel] += count;
     }
-    return {{"seconds", timing.seconds}, {"sample", timing.sample}};
 }
 
 Json EngineWorker::logits(const Json& request) {

@@ -23,13 +23,16 @@ private:
     nlohmann::json dispatch(const nlohmann::json& request);
     nlohmann::json load(const nlohmann::json& request);
     nlohmann::json time(const nlohmann::json& request);
+    nlohmann::json generate(const nlohmann::json& request);
     nlohmann::json logits(const nlohmann::json& request);
     engine::Session& session();
+    void count_launches(const engine::LaunchCounts& launches);
 
     EngineSwitches switches_;
     std::optional<engine::Session> session_;
     std::int64_t batch_ = 1;
     std::int64_t context_ = 0;
+    std::optional<MtpSpeculation> mtp_;
     engine::LaunchCounts launches_; // of timed work since the last census
 };
 

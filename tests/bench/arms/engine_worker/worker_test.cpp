@@ -63,6 +63,25 @@ TEST_F(EngineWorkerTest, SaysWhereTheWeightsAre) {
     EXPECT_FALSE(reply.contains("gpu"));
 }
 
+TEST_F(EngineWorkerTest, DraftsChangeNoTokenUnlessTheirAcceptanceIsForced) {
+    expect_failure(load({{"speculation", "mtp:3"}}), "unsupported", "MTP block");
+    engine::write_synthetic_model(engine::parse_synthetic_name("synth:tiny-hybrid:q4_0"),
+                                  folder / "model.gguf");
+    expect_failure(load({{"speculation", "ngram"}}), "unsupported", "no speculation 'ngram'");
+    Json request = {{"op", "generate"}, {"prompt", {1, 2, 3}}, {"tokens", 41}};
+    load();
+    const Json plain = ask(request);
+    load({{"speculation", "mtp:4:75%"}, {"server_slots", 1}});
+    EXPECT_EQ(ask(request)["tokens"], plain["tokens"]);
+    request["force"] = true;
+    const Json forced = ask(request);
+    EXPECT_EQ(forced["tokens"].size(), 41);
+    // Nine rounds of four drafts give four tokens each. The tenth has room for three drafts.
+    // pass.
+    EXPECT_EQ(forced["drafted"], 39);
+    EXPECT_EQ(forced["accepted"], 29);
+}
+
 TEST_F(EngineWorkerTest, CountsOnlyTheTimedWork) {
     load();
     const int norms_a_token = 2 * 4 + 1;
