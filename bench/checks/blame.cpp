@@ -22,4 +22,19 @@ std::optional<Check> check_of_failures(CheckKind kind, const std::optional<Failu
     return check;
 }
 
+std::optional<Check> check_of_answers(CheckKind kind, const std::optional<Failure>& base,
+                                      const std::optional<Failure>& patch) {
+    std::optional<Check> check = check_of_failures(kind, base, patch);
+    if (!base && patch && !patch->lost) {
+        check->status = CheckStatus::failed;
+        check->figures[figure::unanswered.key] = true;
+    }
+    for (const std::optional<Failure>& failure : {base, patch}) {
+        if (failure && failure->status == Status::out_of_memory) {
+            check->figures["out_of_memory"] = true;
+        }
+    }
+    return check;
+}
+
 } // namespace fuselab::bench

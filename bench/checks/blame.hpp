@@ -13,6 +13,10 @@ namespace fuselab::bench {
 std::optional<Check> check_of_failures(CheckKind kind, const std::optional<Failure>& base,
                                        const std::optional<Failure>& patch);
 
+/// For a check that asks both arms the same. The patch fails whatever it cannot answer and the base can.
+std::optional<Check> check_of_answers(CheckKind kind, const std::optional<Failure>& base,
+                                      const std::optional<Failure>& patch);
+
 template <class T>
 std::optional<Failure> failure_of(const Outcome<T>& outcome) {
     return outcome ? std::nullopt : std::optional(outcome.failure());

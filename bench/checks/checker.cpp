@@ -4,7 +4,10 @@
 #include "bench/checks/operators.hpp"
 #include "bench/checks/outputs.hpp"
 #include "bench/checks/serving.hpp"
+#include "bench/checks/timed.hpp"
 #include "bench/core/device_name.hpp"
+
+#include <random>
 
 namespace fuselab::bench {
 namespace {
@@ -18,27 +21,49 @@ std::string first_device(const Cell& cell) {
 
 } // namespace
 
-std::vector<Check> Checker::check(const Pairing& pairing, const Cell& cell) {
-    std::vector<Check> checks;
-    if (server_scenario(pairing.load.settings)) {
-        checks.push_back(check_serving(pairing, options_));
-    } else {
-        checks = check_outputs(pairing, options_);
-        const std::string device = first_device(cell);
-        if (options_.wants(CheckKind::ops) &&
-            ops_done_.emplace(cell.arms.base, cell.arms.patch, device).second) {
-            checks.push_back(check_operators(pairing.arms, device, options_, pairing.load.timeout_seconds));
-        }
-        if (options_.wants(CheckKind::server) && scenarios_for(pairing.arms, cell.model, options_).empty()) {
-            checks.push_back(
-                {.kind = CheckKind::server,
-                 .summary = "it needs two llama.cpp builds, or --speculate mtp with the engine"});
-        }
-    }
+Checker::Checker(CheckOptions options) : options_(std::move(options)) {
+    options_.seed = options_.seed.value_or(std::random_device()() % INT32_MAX);
+}
+
+std::vector<Check> Checker::check(const Pairing& pairing) {
+    std::vector<Check> checks = server_scenario(pairing.load.settings)
+                                    ? std::vector{check_serving(pairing, options_)}
+                                    : check_without_server(pairing);
     for (Check& check : checks) {
-        check.cell = cell.id;
+        check.cell = pairing.cells.front().id;
+        // A server that compared tokens has done its part, though the default speculation found no draft.
+        const bool has_served = check.figures.contains("tokens") && !options_.speculation_named;
+        if (check.kind == CheckKind::ops || (check.kind == CheckKind::server && !has_served)) {
+            check.figures[figure::required.key] = true;
+        }
     }
     return checks;
+}
+
+std::vector<Check> Checker::check_without_server(const Pairing& pairing) {
+    const Cell& cell = pairing.cells.front();
+    CheckOptions options = options_;
+    if (!restarted_.insert(cell.arms.patch).second) {
+        options.starts = options.starts.value_or(2);
+    }
+    std::vector<Check> checks = check_outputs(pairing, options);
+    const std::string device = first_device(cell);
+    if (options_.wants(CheckKind::ops) && ops_done_.emplace(cell.arms.base, cell.arms.patch, device).second) {
+        checks.push_back(
+            check_operators(pairing.arms, device, options_, pairing.load.timeout_seconds, pairing.cells));
+    }
+    if (options_.wants(CheckKind::server) && scenarios_for(pairing.arms, cell.model, options_).empty()) {
+        checks.push_back({.kind = CheckKind::server,
+                          .summary = "it needs two llama.cpp builds, or --speculate mtp with the engine"});
+    }
+    return checks;
+}
+
+void Checker::check_rounds(std::vector<Check>& checks, const Pairing& pairing, const Cell& cell,
+                           const Both<std::vector<Sample>>& samples) const {
+    if (options_.wants(CheckKind::logits)) {
+        check_timed_work(checks, pairing, cell, samples, options_);
+    }
 }
 
 } // namespace fuselab::bench

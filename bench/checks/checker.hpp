@@ -13,13 +13,21 @@ namespace fuselab::bench {
 
 class Checker {
 public:
-    explicit Checker(CheckOptions options) : options_(std::move(options)) {}
+    /// Draws a seed unless the options have one.
+    explicit Checker(CheckOptions options);
 
-    /// Once for all cells that share these arms and this load; `cell` is the one that the checks will name.
-    std::vector<Check> check(const Pairing& pairing, const Cell& cell);
+    /// Once for all cells that share these arms and this load. The checks name the first.
+    std::vector<Check> check(const Pairing& pairing);
+
+    /// For one of the pairing's cells, after some of its rounds.
+    void check_rounds(std::vector<Check>& checks, const Pairing& pairing, const Cell& cell,
+                      const Both<std::vector<Sample>>& samples) const;
 
 private:
+    std::vector<Check> check_without_server(const Pairing& pairing);
+
     CheckOptions options_;
+    std::set<std::size_t> restarted_; // patches: their starts in later cells add to those of the first
     std::set<std::tuple<std::size_t, std::size_t, std::string>>
         ops_done_; // arms and device: no model matters
 };

@@ -4,7 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
+#include <cstring>
+#include <set>
 
 namespace fuselab::bench {
 namespace {
@@ -25,31 +28,25 @@ Differences window_at(Differences rows, std::size_t first) {
 double median_error(Differences rows) {
     std::vector<double> errors(rows.size());
     std::ranges::transform(rows, errors.begin(), &RowDifference::error);
-    const auto middle = errors.begin() + std::ssize(errors) / 2;
-    std::ranges::nth_element(errors, middle);
-    return *middle;
+    return quantile(std::move(errors), 0.5);
 }
 
-struct ProbeComparison {
-    std::vector<RowDifference> rows;        // a row that is not sound in both arms counts as no difference
-    Both<std::optional<int>> first_unsound; // for the patch: where the base is sound
-    Both<double> surprise;                  // summed over the tokens that follow the rows
-};
-
-ProbeComparison compare_probe(const LogitRows& base, const LogitRows& patch, const Probe& probe,
-                              bool is_text) {
-    ProbeComparison result;
-    for (int index = 0; index < probe.rows; ++index) {
-        const Both<std::vector<float>> row{base.row(index), patch.row(index)};
+ProbeComparison compare_probe(const LogitRows& base, const LogitRows& patch, const Probe& probe) {
+    ProbeComparison result{.probe = &probe, .vocab = {base.vocab(), patch.vocab()}};
+    for (int index = 0; index < probe.rows && base.vocab() == patch.vocab(); ++index) {
+        const Both<std::vector<float>> row{base.read(index), patch.read(index)};
+        const bool identical =
+            std::memcmp(row.base.data(), row.patch.data(), row.base.size() * sizeof(float)) == 0;
         const Side suspect = is_sound(row.base) ? Side::patch : Side::base;
-        if (suspect == Side::base || !is_sound(row.patch)) {
+        if (suspect == Side::base || (!identical && !is_sound(row.patch))) {
             result.first_unsound[suspect] = result.first_unsound[suspect].value_or(index);
-            result.rows.push_back({.identical = false, .same_top = false});
+            result.rows.push_back({.identical = identical, .same_top = false});
         } else {
             result.rows.push_back(difference(row.base, row.patch));
+            ++result.sound_rows;
         }
         for (const Side side : both_sides) {
-            if (is_text && index + 1 < probe.rows) {
+            if (probe.purpose == Purpose::text && index + 1 < probe.rows) {
                 result.surprise[side] += surprise(row[side], probe.tokens[index + 1]);
             }
         }
@@ -59,31 +56,36 @@ ProbeComparison compare_probe(const LogitRows& base, const LogitRows& patch, con
 
 /// What all probes showed together.
 struct Totals {
-    std::int64_t rows = 0;
+    std::int64_t rows = 0; // that are sound in both arms
     std::int64_t same_top = 0;
     std::int64_t positions = 0;
+    std::int64_t sequences = 1;
     bool identical = true;
     double divergence = 0;
     double largest_difference = 0;
     double largest_error = 0;
+    double largest_row_error = 0;
     double typical_error = 0; // of the worst window
-    std::vector<int> batches;
+    std::set<int> batches;
 
-    void add(const Probe& probe, Differences differences) {
-        positions = std::max<std::int64_t>(positions, probe.position(probe.rows));
-        if (batches.empty() || batches.back() != probe.batch) {
-            batches.push_back(probe.batch);
+    void add(const ProbeComparison& compared) {
+        const Probe& probe = *compared.probe;
+        rows += compared.sound_rows;
+        positions = std::max<std::int64_t>(positions, probe.position(probe.length() - 1) + 1);
+        sequences = std::max<std::int64_t>(sequences, probe.sequences);
+        if (probe.sequences == 1) {
+            batches.insert(probe.batch);
         }
-        for (const RowDifference& row : differences) {
-            ++rows;
+        for (const RowDifference& row : compared.rows) {
             same_top += row.same_top ? 1 : 0;
             identical = identical && row.identical;
             divergence += row.divergence;
             largest_difference = std::max(largest_difference, row.largest_difference);
             largest_error = std::max(largest_error, row.largest_error);
+            largest_row_error = std::max(largest_row_error, row.error);
         }
-        for (std::size_t first = 0; first < differences.size(); ++first) {
-            typical_error = std::max(typical_error, median_error(window_at(differences, first)));
+        for (std::size_t first = 0; first + fewest_typical_rows <= compared.rows.size(); ++first) {
+            typical_error = std::max(typical_error, median_error(window_at(compared.rows, first)));
         }
     }
 
@@ -93,55 +95,55 @@ struct Totals {
     }
 };
 
-/// A figure that is no finite number is left out: JSON and the database have no way to say it.
-void set_figure(Check& check, const std::string& name, double value) {
-    if (std::isfinite(value)) {
-        check.figures[name] = value;
-    }
-}
-
 void set_figures(Check& check, const Totals& totals, const Tolerance& tolerance) {
-    check.figures["bit_identical"] = totals.identical;
-    check.figures["rows"] = totals.rows;
+    check.figures[figure::bit_identical.key] = totals.identical;
+    check.figures[figure::rows.key] = totals.rows;
     check.figures["positions"] = totals.positions;
+    check.figures["sequences"] = totals.sequences;
     check.figures["batches"] = fmt::format("{}", fmt::join(totals.batches, ","));
     set_figure(check, "kl_divergence", totals.mean_divergence());
     set_figure(check, "largest_difference", totals.largest_difference);
     set_figure(check, "top_token_agreement_percent", totals.same_top_percent());
     set_figure(check, "typical_error", totals.typical_error);
-    set_figure(check, "typical_error_limit", tolerance.typical_error);
+    set_figure(check, figure::typical_error_limit.key, tolerance.typical_error);
     set_figure(check, "largest_error", totals.largest_error);
     set_figure(check, "largest_error_limit", tolerance.largest_error);
+    set_figure(check, figure::largest_row_error.key, totals.largest_row_error);
 }
 
-std::string describe(const Totals& totals) {
-    if (totals.identical) {
-        return fmt::format("bit-identical at batches {}", fmt::join(totals.batches, ", "));
+/// "1-9, 37, 512".
+std::string ranges_of(const std::set<int>& numbers) {
+    std::vector<std::string> ranges;
+    for (const int first : numbers) {
+        int last = first;
+        for (; numbers.contains(last + 1); ++last) {
+        }
+        if (!numbers.contains(first - 1)) {
+            ranges.push_back(last == first ? std::to_string(first) : fmt::format("{}-{}", first, last));
+        }
     }
-    return fmt::format("KL {:.2g}, largest difference {:.2g}, same top token {:.3g}%",
-                       totals.mean_divergence(), totals.largest_difference, totals.same_top_percent());
+    return fmt::to_string(fmt::join(ranges, ", "));
 }
 
-std::string add_perplexity(Check& check, const Probe& probe, Both<double> surprise, const std::string& note) {
-    const Both<double> perplexity{std::exp(surprise.base / (probe.rows - 1)),
-                                  std::exp(surprise.patch / (probe.rows - 1))};
+std::string describe_pass(const Totals& totals, const Tolerance& tolerance) {
+    if (totals.identical) {
+        return fmt::format("bit-identical at batches {}{}", ranges_of(totals.batches),
+                           totals.sequences > 1 ? fmt::format(", and in {} sequences", totals.sequences)
+                                                : "");
+    }
+    return fmt::format("changed, within rounding: typical error {:.2g} (limit {:.2g}), KL {:.2g}",
+                       totals.typical_error, tolerance.typical_error, totals.mean_divergence());
+}
+
+std::string add_perplexity(Check& check, const ProbeComparison& text, const std::string& note) {
+    const int rows = text.probe->rows;
+    const Both<double> perplexity{std::exp(text.surprise.base / (rows - 1)),
+                                  std::exp(text.surprise.patch / (rows - 1))};
     set_figure(check, "base_perplexity", perplexity.base);
     set_figure(check, "patch_perplexity", perplexity.patch);
-    check.figures["text_tokens"] = std::int64_t{probe.rows};
+    check.figures["text_tokens"] = std::int64_t{rows};
     return fmt::format("; perplexity {:.4f} -> {:.4f} over {} tokens{}{}", perplexity.base, perplexity.patch,
-                       probe.rows, note.empty() ? "" : ", ", note);
-}
-
-/// The first failure stands, and it outranks a fault of the base.
-void note_fault(Check& check, CheckStatus status, const Probe& probe, const Breach& breach) {
-    if (check.status == CheckStatus::failed || check.status == status) {
-        return;
-    }
-    check.status = status;
-    check.first_difference = probe.position(breach.row);
-    check.figures["failed_batch"] = std::int64_t{probe.batch};
-    check.summary =
-        fmt::format("at batch {}, from position {}: {}", probe.batch, *check.first_difference, breach.what);
+                       rows, note.empty() ? "" : ", ", note);
 }
 
 /// The first place where consecutive rows leave the tolerance.
@@ -151,6 +153,7 @@ std::optional<Breach> find_breach(Differences rows, const Tolerance& tolerance) 
     };
     const bool too_many_strays =
         std::ranges::count_if(rows, is_stray) > tolerance.strays_among(static_cast<int>(rows.size()));
+    const double limit = rows.size() < fewest_typical_rows ? tolerance.row_error() : tolerance.typical_error;
     for (std::size_t index = 0; index < rows.size(); ++index) {
         const RowDifference& row = rows[index];
         const auto breach = [&](std::string what) {
@@ -163,70 +166,115 @@ std::optional<Breach> find_breach(Differences rows, const Tolerance& tolerance) 
             return breach(fmt::format("a logit is off by {:.3g} spreads (limit {:.3g})", row.largest_error,
                                       tolerance.largest_error));
         }
-        if (row.error > tolerance.typical_error) {
-            if (const double typical = median_error(window_at(rows, index));
-                typical > tolerance.typical_error) {
-                return breach(
-                    fmt::format("typical error {:.3g} (limit {:.3g})", typical, tolerance.typical_error));
+        if (row.error > limit) {
+            if (const double typical = median_error(window_at(rows, index)); typical > limit) {
+                return breach(fmt::format("typical error {:.3g} (limit {:.3g})", typical, limit));
             }
         }
     }
     return std::nullopt;
 }
 
+/// The first failure stands, and it outranks a fault of the base.
+void note_faults(Check& check, const ProbeComparison& compared, const Tolerance& tolerance) {
+    const Probe& probe = *compared.probe;
+    const auto note = [&](CheckStatus status, int row, const std::string& what) {
+        if (check.status != CheckStatus::failed && check.status != status) {
+            set_fault(check, status, probe, probe.token_of(row), what);
+        }
+    };
+    if (compared.vocab.base != compared.vocab.patch) {
+        note(CheckStatus::failed, 0,
+             fmt::format("the base gives {} logits a token, the patch {}", compared.vocab.base,
+                         compared.vocab.patch));
+    } else if (compared.first_unsound.patch) {
+        check.figures["not_a_number"] = true;
+        note(CheckStatus::failed, *compared.first_unsound.patch, "the patch gives NaN or infinity");
+    } else if (compared.first_unsound.base) {
+        note(CheckStatus::preexisting, *compared.first_unsound.base, "the base gives NaN or infinity");
+    } else if (const std::optional<Breach> breach = find_breach(compared.rows, tolerance)) {
+        note(CheckStatus::failed, breach->row, breach->what);
+    }
+}
+
 } // namespace
 
-Outcome<Logits> fetch_logits(Session& session, const CheckInputs& inputs) {
+std::optional<Failure> Logits::failure_within(std::span<const Probe> probes) const {
+    const bool at_sequences = rows.size() < probes.size() && probes[rows.size()].sequences > 1;
+    return at_sequences ? std::nullopt : failure;
+}
+
+Logits fetch_logits(Session& session, std::span<const Probe> probes) {
     Logits logits;
-    for (const Probe& probe : inputs.probes) {
+    for (const Probe& probe : probes) {
+        const auto begun = std::chrono::steady_clock::now();
         Outcome<LogitRows> rows = LogitRows::fetch(session, probe);
-        if (!rows) {
-            Failure failure = rows.failure();
-            failure.message += logits.empty() ? "" : fmt::format(" (at batch {})", probe.batch);
-            return failure;
+        if (logits.rows.empty()) {
+            logits.first_seconds =
+                std::chrono::duration<double>(std::chrono::steady_clock::now() - begun).count();
         }
-        logits.push_back(std::move(*rows));
+        if (!rows) {
+            logits.failure = rows.failure();
+            logits.failure->message += logits.rows.empty() ? "" : fmt::format(" (at {})", probe.shape());
+            break;
+        }
+        logits.rows.push_back(std::move(*rows));
     }
     return logits;
 }
 
-Check compare_logits(const Logits& base, const Logits& patch, const CheckInputs& inputs,
-                     const Tolerance& tolerance) {
+std::optional<int> ProbeComparison::first_difference() const {
+    const auto found = std::ranges::find(rows, false, &RowDifference::identical);
+    if (found == rows.end() && vocab.base == vocab.patch) {
+        return std::nullopt;
+    }
+    return static_cast<int>(found - rows.begin());
+}
+
+LogitsComparison compare_logits(const Logits& base, const Logits& patch, std::span<const Probe> probes) {
+    LogitsComparison compared;
+    for (std::size_t index = 0; index < std::min(base.rows.size(), patch.rows.size()); ++index) {
+        compared.push_back(compare_probe(base.rows[index], patch.rows[index], probes[index]));
+    }
+    return compared;
+}
+
+bool is_identical(const LogitsComparison& compared) {
+    return std::ranges::none_of(
+        compared, [](const ProbeComparison& each) { return each.first_difference().has_value(); });
+}
+
+Check judge_logits(const LogitsComparison& compared, const Tolerance& tolerance,
+                   const std::string& text_note) {
     Check check{.kind = CheckKind::logits, .status = CheckStatus::passed};
     Totals totals;
     std::string perplexity;
-    for (std::size_t index = 0; index < inputs.probes.size(); ++index) {
-        if (base[index].vocab() != patch[index].vocab()) {
-            return {.kind = CheckKind::logits,
-                    .status = CheckStatus::failed,
-                    .summary = fmt::format("the base gives {} logits a token, the patch {}",
-                                           base[index].vocab(), patch[index].vocab())};
-        }
-        const Probe& probe = inputs.probes[index];
-        const bool is_text = inputs.last_probe_is_text && index + 1 == inputs.probes.size();
-        const ProbeComparison compared = compare_probe(base[index], patch[index], probe, is_text);
-        totals.add(probe, compared.rows);
-        if (compared.first_unsound.patch) {
-            check.figures["not_a_number"] = true;
-            note_fault(check, CheckStatus::failed, probe,
-                       {*compared.first_unsound.patch, "the patch gives NaN or infinity"});
-        } else if (compared.first_unsound.base) {
-            note_fault(check, CheckStatus::preexisting, probe,
-                       {*compared.first_unsound.base, "the base gives NaN or infinity"});
-        } else if (const std::optional<Breach> breach = find_breach(compared.rows, tolerance)) {
-            note_fault(check, CheckStatus::failed, probe, *breach);
-        }
-        if (is_text) {
-            perplexity = add_perplexity(check, probe, compared.surprise, inputs.text_note);
+    for (const ProbeComparison& each : compared) {
+        totals.add(each);
+        note_faults(check, each, tolerance);
+        if (each.probe->purpose == Purpose::text) {
+            perplexity = add_perplexity(check, each, text_note);
         }
     }
     set_figures(check, totals, tolerance);
-    if (check.status == CheckStatus::passed && !totals.identical) {
-        check.summary =
-            fmt::format("typical error {:.2g} (limit {:.3g})", totals.typical_error, tolerance.typical_error);
+    if (check.status == CheckStatus::passed) {
+        check.summary = describe_pass(totals, tolerance);
     }
-    check.summary += (check.summary.empty() ? "" : "; ") + describe(totals) + perplexity;
+    check.summary += perplexity;
     return check;
+}
+
+void set_figure(Check& check, const std::string& name, double value) {
+    if (std::isfinite(value)) {
+        check.figures[name] = value;
+    }
+}
+
+void set_fault(Check& check, CheckStatus status, const Probe& probe, int token, const std::string& what) {
+    check.status = status;
+    check.first_difference = probe.position(token);
+    check.figures["failed_batch"] = std::int64_t{probe.batch};
+    check.summary = fmt::format("at {}, from position {}: {}", probe.shape(), *check.first_difference, what);
 }
 
 } // namespace fuselab::bench

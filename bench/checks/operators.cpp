@@ -1,6 +1,7 @@
 #include "bench/checks/operators.hpp"
 
 #include "bench/arms/drivers/arm_programs.hpp"
+#include "bench/checks/launch_watch.hpp"
 #include "bench/checks/operator_run.hpp"
 #include "engine/base/strings.hpp"
 
@@ -18,7 +19,7 @@ using imported::OperatorCase;
 constexpr int repeats = 3; // the program seeds its inputs anew each time
 constexpr std::size_t most_repeated =
     64; // cases of one operator; a longer filter overflows its regular expressions
-constexpr std::size_t most_named = 20;
+constexpr std::size_t most_on_a_line = 6; // operators in the summary
 
 /// In the order in which they are told, the gravest first.
 enum class Finding {
@@ -82,17 +83,33 @@ Finding classify_failure(const Both<Record>& record) {
     return both_always_fail ? Finding::failing_on_base_too : Finding::flaky;
 }
 
+/// With what the program said of it, which for a failure is its error.
+std::string described(const OperatorCase& tested) {
+    return tested.detail.empty() ? tested.name() : fmt::format("{} {}", tested.name(), tested.detail);
+}
+
+struct Score {
+    std::int64_t passed = 0;
+    std::int64_t tested = 0;
+};
+
 class OperatorComparison {
 public:
-    OperatorComparison(Both<const Arm*> arms, double silence_seconds)
-        : arms_(arms), silence_seconds_(silence_seconds) {}
+    OperatorComparison(Both<const Arm*> arms, double silence_seconds, std::optional<CensusSource> tracer)
+        : arms_(arms), silence_seconds_(silence_seconds), tracer_(tracer) {}
+
+    /// Of the patch in all its first runs. Empty unless each was counted.
+    [[nodiscard]] std::optional<LaunchCounts> launches() const {
+        return tracer_ ? std::optional(launches_) : std::nullopt;
+    }
 
     void add(const OperatorFilter& filter) {
-        const Both<OperatorRun> runs = run_both(filter);
+        const Both<OperatorRun> runs{run_operator_tests(*arms_.base, filter, silence_seconds_),
+                                     run_counted(filter)};
         std::map<std::string, std::vector<OperatorCase>> failing; // by operator
         const std::int64_t tested_before = tested_;
         for (const auto& [name, tested] : runs.patch.cases) {
-            compare_case(name, tested.status, runs.base);
+            compare_case(tested, runs.base);
             if (tested.status == CaseStatus::failed) {
                 failing[tested.op].push_back(tested);
             }
@@ -117,14 +134,23 @@ public:
         Check check{.kind = CheckKind::ops, .status = CheckStatus::passed, .figures = figures_};
         check.figures["cases"] = tested_;
         check.summary = tested_ == 0 ? "no case ran" : fmt::format("{} cases", tested_);
+        std::vector<std::string> scores;
+        scores.reserve(scores_.size());
+        for (const auto& [op, score] : scores_) {
+            scores.push_back(fmt::format("{} {}/{}", op, score.passed, score.tested));
+        }
+        check.figures["operators"] = fmt::to_string(fmt::join(scores, "\n"));
+        if (!scores.empty()) {
+            check.summary += scores.size() > most_on_a_line ? fmt::format(" of {} operators", scores.size())
+                                                            : fmt::format(" ({})", fmt::join(scores, ", "));
+        }
         if (!untested_ops_.empty()) {
             check.summary += fmt::format(", none of {}", fmt::join(untested_ops_, " or "));
         }
         for (const auto& [finding, names] : findings_) {
             const std::string label(name_of(finding));
             check.figures[label] = std::ssize(names);
-            check.figures[label + "_cases"] =
-                fmt::to_string(fmt::join(std::span(names).first(std::min(names.size(), most_named)), "\n"));
+            check.figures[label + "_cases"] = fmt::to_string(fmt::join(names, "\n"));
             const bool is_fault = status_of(finding) != CheckStatus::passed;
             check.summary +=
                 fmt::format("; {} {}{}", names.size(), in_words(label), is_fault ? ": " + names.front() : "");
@@ -144,9 +170,28 @@ private:
                 run_operator_tests(*arms_.patch, filter, silence_seconds_)};
     }
 
-    void compare_case(const std::string& name, CaseStatus status, const OperatorRun& base) {
+    OperatorRun run_counted(const OperatorFilter& filter) {
+        const LaunchWatch watch(*arms_.patch, tracer_);
+        OperatorRun run = run_operator_tests(watch.arm(), filter, silence_seconds_);
+        const std::optional<LaunchCounts> counted = watch.launches();
+        for (const auto& [kernel, count] : counted.value_or(LaunchCounts{})) {
+            launches_[kernel] += count;
+        }
+        if (!counted && !run.cases.empty()) {
+            tracer_.reset();
+        }
+        return run;
+    }
+
+    void compare_case(const OperatorCase& tested, const OperatorRun& base) {
+        const std::string name = tested.name();
+        const CaseStatus status = tested.status;
         const std::optional<CaseStatus> before = status_in(base, name);
-        tested_ += status == CaseStatus::ok || status == CaseStatus::failed ? 1 : 0;
+        if (status == CaseStatus::ok || status == CaseStatus::failed) {
+            ++tested_;
+            ++scores_[tested.op].tested;
+            scores_[tested.op].passed += status == CaseStatus::ok ? 1 : 0;
+        }
         if (status == CaseStatus::not_supported && before == CaseStatus::ok) {
             findings_[Finding::newly_unsupported].push_back(name);
         } else if (status == CaseStatus::ok && before == CaseStatus::failed) {
@@ -173,7 +218,7 @@ private:
             record(run_both(filter));
         }
         for (std::size_t index = 0; index < cases.size(); ++index) {
-            findings_[classify_failure(records[index])].push_back(cases[index].name());
+            findings_[classify_failure(records[index])].push_back(described(cases[index]));
         }
     }
 
@@ -203,7 +248,10 @@ private:
 
     Both<const Arm*> arms_;
     double silence_seconds_;
+    std::optional<CensusSource> tracer_;
+    LaunchCounts launches_;
     std::int64_t tested_ = 0;
+    std::map<std::string, Score> scores_; // of the patch, by operator
     std::vector<std::string> untested_ops_;
     std::map<Finding, std::vector<std::string>> findings_;
     Properties figures_;
@@ -212,19 +260,29 @@ private:
 } // namespace
 
 Check check_operators(Both<const Arm*> arms, const std::string& backend, const CheckOptions& options,
-                      double silence_seconds) {
+                      double silence_seconds, std::span<const Cell> cells) {
     for (const Side side : both_sides) {
         if (arms[side]->build_failure || !program_of(*arms[side], "test-backend-ops")) {
             return {.kind = CheckKind::ops,
                     .summary = fmt::format("the {} has no test-backend-ops", name_of(side))};
         }
     }
-    OperatorComparison comparison(arms, silence_seconds);
+    KernelNames kernels;
+    for (const Cell& cell : cells) {
+        kernels.merge(kernels_of_the_patch(cell));
+    }
+    // Vulkan's counts come as lines of output, which would break into those of the cases.
+    const std::optional<CensusSource> tracer = tracer_of(cells);
+    OperatorComparison comparison(
+        arms, silence_seconds, kernels.empty() || tracer == CensusSource::vulkan_ops ? std::nullopt : tracer);
     // One run for each operator, since older versions take a single name.
     for (const std::string& op : options.ops.empty() ? std::vector<std::string>{""} : options.ops) {
         comparison.add({backend, op, options.ops_parameters});
     }
     Check check = comparison.check();
+    if (!kernels.empty() && is_telling(check)) {
+        note_kernels(check, kernels, comparison.launches());
+    }
     if (!options.ops.empty() || !options.ops_parameters.empty()) {
         check.figures["filter"] = fmt::format(
             "{}{}{}", fmt::join(options.ops, ","),

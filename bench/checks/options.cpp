@@ -125,15 +125,19 @@ Options check_options(CheckOptions& options) {
     const auto implying = [&options](CheckKind kind, const Apply& apply) {
         return [&options, kind, apply](const std::string& text) {
             options.kinds.insert(kind);
+            options.named.insert(kind);
             apply(text);
         };
     };
-    const Apply choose =
-        replacing(options.kinds, [&](const std::string& text) { options.kinds.merge(parse_kinds(text)); });
+    const Apply choose = replacing(options.kinds, [&](const std::string& text) {
+        options.kinds.merge(parse_kinds(text));
+        options.named = options.kinds;
+    });
     const Apply add_op =
         for_each_part([&](const std::string& name) { options.ops.push_back(upper_case(name)); });
     const Apply add_speculation = replacing(options.speculations, for_each_part([&](const std::string& text) {
                                                 options.speculations.push_back(parse_speculation(text));
+                                                options.speculation_named = true;
                                             }));
     const Apply add_slots = replacing(options.slots, for_each_part([&](const std::string& text) {
                                           options.slots.push_back(parse_integer(text, 1, 256));
@@ -151,6 +155,12 @@ Options check_options(CheckOptions& options) {
          [&](const std::string& text) { options.parity = named<Parity>(lower_case(text), "parity"); }},
         {"tolerance", "FACTOR", "Multiplies the limits on logits [1]",
          [&](const std::string& text) { options.tolerance_factor = parse_factor(text); }},
+        {"nondeterministic", "", "Allow a patch whose rounding varies from run to run, as atomics make it",
+         into(options.nondeterministic), Arity::toggle},
+        {"check-seed", "N", "Seeds the tokens that logits are compared on [a fresh one]",
+         [&](const std::string& text) { options.seed = parse_integer(text, 0, INT32_MAX); }},
+        {"check-starts", "N", "Starts in which the patch must repeat itself [2 to 32, as many as are cheap]",
+         [&](const std::string& text) { options.starts = parse_integer(text, 2, 1000); }},
         {"text", "FILE", "Also compare logits and perplexity on this text, or list of token ids",
          implying(CheckKind::logits, [&](const std::string& file) { options.text = read_text(file); })},
         {"text-tokens", "N", "How much of that text [512]", into(options.text_tokens, 2, most_tokens)},

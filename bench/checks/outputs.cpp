@@ -1,26 +1,37 @@
 #include "bench/checks/outputs.hpp"
 
 #include "bench/checks/blame.hpp"
-#include "bench/checks/logits.hpp"
+#include "bench/checks/launch_watch.hpp"
+#include "bench/checks/pieces.hpp"
+#include "bench/checks/repetition.hpp"
 #include "bench/checks/tokens.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 namespace fuselab::bench {
 namespace {
 
 struct Outputs {
     Outcome<Generations> tokens = Generations{};
-    Outcome<Logits> logits = Logits{};
+    Logits logits;
+    Outcome<std::vector<LogitRows>> pieces = std::vector<LogitRows>{};
+    bool loaded = false;
+    double load_seconds = 0;
+    bool can_cut = false;
+    std::optional<Failure> bad_exit;
 };
 
-/// How much worse than the base against itself the patch may be, and still pass for noise: in the error of
-/// its logits, and in how soon its tokens part. Where noise alone parts four prompts, the second is exceeded
-/// about once in 250 runs.
-constexpr double noise_allowance = 3;
+/// How much sooner than the base's from its own the patch's tokens may part, and still pass for noise. Where
+/// noise alone parts four prompts, this is exceeded about once in 250 runs.
 constexpr double agreement_allowance = 8;
+
+/// Further starts are made while they are cheap. All of them miss a fault of one start in four once in
+/// 10,000 runs, and one of an evaluation in 1,000 once in 300.
+constexpr int most_cheap_starts = 32;
+constexpr double cheap_starts_seconds = 2;
 
 /// How many tokens it takes on average for two generations to part, counting the one that differs.
 double mean_agreement(const Generations& reference, const Generations& candidate) {
@@ -32,159 +43,293 @@ double mean_agreement(const Generations& reference, const Generations& candidate
     return tokens / static_cast<double>(candidate.size());
 }
 
-/// As check_of_failures, but memory that the patch alone runs out of is its fault too.
-std::optional<Check> blame(CheckKind kind, const std::optional<Failure>& base,
-                           const std::optional<Failure>& patch) {
-    std::optional<Check> check = check_of_failures(kind, base, patch);
-    if (!base && patch && patch->status == Status::out_of_memory) {
-        check->status = CheckStatus::failed;
-        check->figures["out_of_memory"] = true;
-    }
-    return check;
-}
-
-/// The patch goes first and leaves, so that the base is there to referee its tokens with one model in memory.
+/// The arms take turns, so one model in memory is enough. The patch goes first; the base is then there to
+/// referee its tokens and to be cut where the two differ; and the patch starts again, to repeat itself and to
+/// be cut alike. Before the patch is blamed, the base starts again too.
 class OutputChecker {
 public:
-    OutputChecker(const Pairing& pairing, const CheckOptions& options)
-        : pairing_(pairing), options_(options) {}
+    OutputChecker(const Pairing& pairing, const CheckOptions& options, const Probe* only)
+        : pairing_(pairing), options_(options), only_(only), load_(pairing.load) {
+        load_.context = check_context(pairing, options);
+    }
 
     std::vector<Check> run() && {
-        sessions_.patch = start(Side::patch);
-        sessions_.base = pairing_.both_fit ? start(Side::base) : nullptr;
-        if (const Outcome<Properties> loaded = sessions_.patch->loaded(); !loaded) {
-            return not_loaded(Side::patch, loaded.failure());
+        std::unique_ptr<Session> patch = start(Side::patch);
+        std::unique_ptr<Session> base = pairing_.both_fit ? start(Side::base) : nullptr;
+        observe(Side::patch, *patch);
+        outputs_.patch.bad_exit = patch->finish();
+        patch.reset();
+
+        base = base ? std::move(base) : start(Side::base);
+        observe(Side::base, *base);
+        compare_with(base);
+        const bool starts_again =
+            (options_.wants(CheckKind::logits) && !compared_.empty()) || !cut_probes_.empty();
+        if (starts_again && pairing_.both_fit) {
+            patch = start_patch_again();
         }
-        observe_patch();
-        if (!sessions_.base) {
-            sessions_.base = start(Side::base);
+        judge_with(base);
+        outputs_.base.bad_exit = base->finish();
+        base.reset();
+
+        if (starts_again) {
+            repeat_patch(patch ? std::move(patch) : start_patch_again());
         }
-        if (const Outcome<Properties> loaded = sessions_.base->loaded(); !loaded) {
-            return not_loaded(Side::base, loaded.failure());
-        }
-        observe_base();
-        judge();
-        exits_.base = sessions_.base->finish();
-        if (logits_.status == CheckStatus::failed || tokens_.status == CheckStatus::failed) {
-            repeat_base_afresh();
-        }
+        patch.reset();
+        repeat_base();
         return results();
     }
 
 private:
     [[nodiscard]] std::unique_ptr<Session> start(Side side) const {
-        Load load = pairing_.load;
-        load.context = check_context(load.settings, options_);
-        return pairing_.start(*pairing_.arms[side], load);
+        return pairing_.start(*pairing_.arms[side], load_);
     }
 
-    [[nodiscard]] Outputs observe(Session& session) const {
-        Outputs outputs;
+    /// The engine's own counts are those that a tracer would give, and cost nothing.
+    std::unique_ptr<Session> start_patch_again() {
+        const auto has_kernels = [](const Cell& cell) { return !kernels_of_the_patch(cell).empty(); };
+        if (cut_probes_.empty() || std::ranges::none_of(pairing_.cells, has_kernels)) {
+            return start(Side::patch);
+        }
+        const Arm& arm = *pairing_.arms.patch;
+        watch_.emplace(arm, arm.family == Family::engine ? std::nullopt : tracer_of(pairing_.cells));
+        return pairing_.start(watch_->arm(), watch_->listening(load_));
+    }
+
+    void observe(Side side, Session& session) {
+        Outputs& outputs = outputs_[side];
+        const Outcome<Properties> loaded = session.loaded();
+        if (!loaded) {
+            Failure failure = loaded.failure();
+            failure.message = "it did not load: " + failure.message;
+            outputs.tokens = failure;
+            outputs.logits.failure = failure;
+            return;
+        }
+        outputs.loaded = true;
+        outputs.load_seconds = session.usage().load_seconds.value_or(0);
+        outputs.can_cut = can_cut(*loaded);
+        const Abilities abilities = find_abilities(session);
+        if (inputs_.probes.empty()) {
+            inputs_ = only_ != nullptr ? CheckInputs{.probes = {*only_}}
+                                       : choose_inputs(pairing_, options_, abilities, session);
+        }
         if (options_.wants(CheckKind::tokens)) {
             outputs.tokens = generate_all(session, inputs_.prompts, inputs_.tokens);
         }
-        outputs.logits = fetch_logits(session, inputs_);
-        return outputs;
-    }
-
-    void observe_patch() {
-        const std::unique_ptr<Session> patch = std::move(sessions_.patch);
-        inputs_ = choose_inputs(pairing_.load.settings, options_, find_abilities(*patch), *patch);
-        outputs_.patch = observe(*patch);
-        exits_.patch = patch->finish();
-    }
-
-    void observe_base() {
-        const Properties loaded = *sessions_.base->loaded();
-        tolerance_ = tolerance_for(pairing_, loaded, options_);
-        usual_tolerance_ = usual_tolerance(pairing_, loaded);
-        const bool needs_prefix = !inputs_.probes.front().prefix.empty();
-        const bool ignores_prefix = needs_prefix && !find_abilities(*sessions_.base).takes_prefix;
-        outputs_.base = observe(*sessions_.base);
-        if (ignores_prefix && outputs_.base.logits) {
-            outputs_.base.logits =
-                Failure{Status::unsupported, "it takes no prefix, which logits at a depth need"};
+        outputs.logits = fetch_logits(session, inputs_.probes);
+        const auto has_prefix = [](const Probe& probe) { return !probe.prefix.empty(); };
+        if (!outputs.logits.failure_within(inputs_.probes) && !abilities.takes_prefix &&
+            std::ranges::any_of(inputs_.probes, has_prefix)) {
+            outputs.logits = {.failure =
+                                  Failure{Status::unsupported, "it takes no prefix, which a depth needs"}};
         }
     }
 
-    [[nodiscard]] Referee referee() const {
-        const bool has_logits = outputs_.base.logits && outputs_.patch.logits;
-        return {has_logits && !tolerance_.exact ? sessions_.base.get() : nullptr, tolerance_};
+    /// Several sequences are asked of the patch only where the base has them, and is of the same engine.
+    [[nodiscard]] std::optional<Failure> logits_failure(Side side) const {
+        const Logits& logits = outputs_[side].logits;
+        const bool is_due = side == Side::patch && !outputs_.base.logits.failure &&
+                            !outputs_.base.logits.rows.empty() &&
+                            pairing_.arms.base->family == pairing_.arms.patch->family;
+        return is_due ? logits.failure : logits.failure_within(inputs_.probes);
     }
 
-    void judge() {
+    void compare_with(std::unique_ptr<Session>& base) {
+        if (const std::optional<Check> unanswered = check_of_answers(
+                CheckKind::logits, logits_failure(Side::base), logits_failure(Side::patch))) {
+            logits_ = *unanswered;
+        } else {
+            tolerance_ = tolerance_for(pairing_, *base->loaded(), options_);
+            usual_tolerance_ = usual_tolerance(pairing_, *base->loaded()).times(options_.tolerance_factor);
+            compared_ = compare_logits(outputs_.base.logits, outputs_.patch.logits, inputs_.probes);
+            if (outputs_.base.can_cut && outputs_.patch.can_cut && !tolerance_.exact) {
+                cut_probes_ = cut_probes_for(compared_, micro_batch(load_.settings));
+            }
+            revive(base, outputs_.base.logits.failure);
+        }
+    }
+
+    void judge_with(std::unique_ptr<Session>& base) {
+        if (!compared_.empty()) {
+            outputs_.base.pieces = fetch_pieces(*base, cut_probes_);
+            layers_ = outputs_.base.pieces ? layers_in(*outputs_.base.pieces) : 0;
+            revive(base, failure_of(outputs_.base.pieces));
+            logits_ = judge_logits(compared_, final_tolerance(), inputs_.text_note);
+        }
+        if (options_.wants(CheckKind::tokens)) {
+            judge_tokens(*base);
+        }
+    }
+
+    /// The base is still needed after a request that it need not have answered.
+    void revive(std::unique_ptr<Session>& base, const std::optional<Failure>& failure) const {
+        if (failure && failure->status != Status::unsupported) {
+            base.reset();
+            base = start(Side::base);
+            [[maybe_unused]] const auto loaded = base->loaded(); // a failure shows in the next request
+        }
+    }
+
+    [[nodiscard]] Tolerance final_tolerance() const { return tolerance_.compounded_over(layers_); }
+
+    [[nodiscard]] Referee referee(Session& base) const {
+        return {compared_.empty() || tolerance_.exact ? nullptr : &base, final_tolerance()};
+    }
+
+    void judge_tokens(Session& base) {
+        if (const std::optional<Check> unanswered = check_of_answers(
+                CheckKind::tokens, failure_of(outputs_.base.tokens), failure_of(outputs_.patch.tokens))) {
+            tokens_ = *unanswered;
+            return;
+        }
+        if (logits_.status == CheckStatus::preexisting && find(logits_.figures, figure::rows) == 0) {
+            tokens_ = {.kind = CheckKind::tokens, .status = logits_.status, .summary = logits_.summary};
+            return;
+        }
+        tokens_ = judge_generations(logits_.status == CheckStatus::passed ? referee(base) : Referee{});
+        excuse_tokens_if_unrepeatable(base, 1);
+    }
+
+    [[nodiscard]] Check judge_generations(const Referee& judge) const {
         const auto& [base, patch] = outputs_;
-        const std::optional<Check> no_logits =
-            blame(CheckKind::logits, failure_of(base.logits), failure_of(patch.logits));
-        logits_ = no_logits ? *no_logits : compare_logits(*base.logits, *patch.logits, inputs_, tolerance_);
-        if (!options_.wants(CheckKind::tokens)) {
-            return;
-        }
-        if (const std::optional<Check> no_tokens =
-                blame(CheckKind::tokens, failure_of(base.tokens), failure_of(patch.tokens))) {
-            tokens_ = *no_tokens;
-            return;
-        }
-        tokens_ = judge_tokens(*base.tokens, *patch.tokens);
-        excuse_tokens_if_unrepeatable(
-            generate_all(*sessions_.base, std::span(inputs_.prompts).first(1), inputs_.tokens));
+        return check_of_tokens(CheckKind::tokens, inputs_.prompts, *base.tokens, *patch.tokens,
+                               compare_tokens(inputs_.prompts, *base.tokens, *patch.tokens, judge));
     }
 
-    [[nodiscard]] Check judge_tokens(const Generations& base, const Generations& patch) const {
-        const Referee judge = logits_.status == CheckStatus::passed ? referee() : Referee{};
-        const TokenComparison compared = compare_tokens(inputs_.prompts, base, patch, judge);
-        return check_of_tokens(CheckKind::tokens, inputs_.prompts, base, patch, compared);
-    }
-
-    void excuse_tokens_if_unrepeatable(const Outcome<Generations>& again) {
+    void excuse_tokens_if_unrepeatable(Session& base, std::size_t prompts) {
+        const auto again = generate_all(base, std::span(inputs_.prompts).first(prompts), inputs_.tokens);
         if (!again) {
             return;
         }
-        const TokenComparison compared =
-            compare_tokens(inputs_.prompts, *outputs_.base.tokens, *again, referee());
-        const Generations& base = *outputs_.base.tokens;
+        const Generations& first = *outputs_.base.tokens;
+        const TokenComparison compared = compare_tokens(inputs_.prompts, first, *again, referee(base));
         const bool patch_is_far_worse =
             tokens_.status == CheckStatus::failed &&
-            mean_agreement(base, *again) > agreement_allowance * mean_agreement(base, *outputs_.patch.tokens);
+            mean_agreement(first, *again) >
+                agreement_allowance * mean_agreement(first, *outputs_.patch.tokens);
         if (compared.departure && !patch_is_far_worse) {
             tokens_.status = CheckStatus::flaky;
             tokens_.summary = "the base does not repeat itself: two runs of it " + compared.describe();
         }
     }
 
-    /// Before the patch is blamed: some bases repeat themselves only within one process.
-    void repeat_base_afresh() {
-        sessions_.base.reset();
-        sessions_.base = start(Side::base);
-        if (!sessions_.base->loaded()) {
-            return;
+    void repeat_patch(std::unique_ptr<Session> patch) {
+        Repetition& repetition = repetitions_.patch.emplace(outputs_.patch.logits, inputs_.probes);
+        if (const Outcome<Properties> loaded = patch->loaded(); !loaded) {
+            outputs_.patch.pieces = loaded.failure();
+        } else {
+            cut_patch(*patch);
+            if (outputs_.patch.pieces) {
+                repetition.add(*patch);
+            }
         }
-        const Outputs again = observe(*sessions_.base);
-        if (tokens_.status == CheckStatus::failed && outputs_.patch.tokens) {
-            excuse_tokens_if_unrepeatable(again.tokens);
-        }
-        const bool could_be_noise = outputs_.patch.logits && !logits_.figures.contains("not_a_number");
-        if (logits_.status == CheckStatus::failed && could_be_noise && again.logits) {
-            excuse_logits_if_unrepeatable(*again.logits);
+        patch->finish(); // which writes its trace
+        patch.reset();
+        judge_pieces();
+        const auto restart = [&] { return start(Side::patch); };
+        constexpr double no_limit = std::numeric_limits<double>::infinity();
+        repetition.go_on(restart, options_.starts.value_or(2), no_limit);
+        if (!options_.starts && logits_.status != CheckStatus::failed) {
+            const double each_seconds = outputs_.patch.load_seconds + outputs_.patch.logits.first_seconds;
+            repetition.go_on(restart, most_cheap_starts, cheap_starts_seconds - each_seconds);
         }
     }
 
-    /// Noise in the base excuses errors of its own size, or those that the usual tolerance would, and no
-    /// more.
-    void excuse_logits_if_unrepeatable(const Logits& again) {
-        const Logits& base = *outputs_.base.logits;
-        const Check repeated = compare_logits(base, again, inputs_, tolerance_);
-        if (repeated.status != CheckStatus::failed) {
+    void cut_patch(Session& patch) {
+        if (layers_ == 0) {
             return;
         }
-        const auto allow_for = [&](const char* figure, double& limit) {
-            limit = std::max(limit, noise_allowance * find<double>(repeated.figures, figure).value_or(0));
+        if (watch_) {
+            watch_->begin(patch);
+        }
+        outputs_.patch.pieces = fetch_pieces(patch, cut_probes_);
+        if (watch_ && outputs_.patch.pieces) {
+            watch_->end(patch);
+        }
+    }
+
+    /// Where the pieces cannot be had, the final logits are all there is, and are held to their own limits.
+    void judge_pieces() {
+        if (cut_probes_.empty()) {
+            return;
+        }
+        const Both<std::optional<Failure>> failures{failure_of(outputs_.base.pieces),
+                                                    failure_of(outputs_.patch.pieces)};
+        const bool has_pieces = !failures.base && !failures.patch;
+        const PieceFindings findings =
+            has_pieces
+                ? compare_pieces(*outputs_.base.pieces, *outputs_.patch.pieces, cut_probes_, tolerance_)
+                : PieceFindings{.is_whole = false};
+        if (!findings.is_whole) {
+            layers_ = 0;
+            logits_ = judge_logits(compared_, tolerance_, inputs_.text_note);
+            const std::optional<Failure> failure = failures.base ? failures.base : failures.patch;
+            logits_.summary += "; not compared by layers: " +
+                               (failure ? failure->message : "the arms' graphs name them differently");
+            if (failure && failure->status == Status::out_of_memory) {
+                logits_.figures["out_of_memory"] = true;
+            }
+        }
+        if (has_pieces) {
+            add_findings(logits_, findings, tolerance_);
+        }
+        if (findings.is_whole) {
+            logits_.figures["layers"] = std::int64_t{layers_};
+            note_kernels_left_out();
+        }
+        if (logits_.status == CheckStatus::failed && tokens_.status == CheckStatus::passed &&
+            tokens_.first_difference) { // only sound logits excuse a parting
+            tokens_ = judge_generations({});
+        }
+    }
+
+    /// Of the cells whose own shapes were cut. The others gave the base's bits, with all their kernels.
+    void note_kernels_left_out() {
+        KernelNames kernels;
+        for (const Cell& cell : pairing_.cells) {
+            if (std::ranges::count(cut_probes_, cell.id,
+                                   [](const CutProbe& each) { return each.probe.cell; }) > 0) {
+                kernels.merge(kernels_of_the_patch(cell));
+            }
+        }
+        if (!kernels.empty() && watch_) {
+            note_kernels(logits_, kernels, watch_->launches());
+        }
+    }
+
+    /// Some bases repeat themselves only within one process, or only in most.
+    void repeat_base() {
+        const auto is_blamed = [](const Check& check) {
+            return check.status == CheckStatus::failed && !is_unanswered(check);
         };
-        Tolerance within_noise = usual_tolerance_;
-        allow_for("typical_error", within_noise.typical_error);
-        allow_for("largest_error", within_noise.largest_error);
-        if (compare_logits(base, *outputs_.patch.logits, inputs_, within_noise).status ==
-            CheckStatus::failed) {
+        const bool patch_varies = repetitions_.patch && !repetitions_.patch->holds();
+        Repetition& repetition = repetitions_.base.emplace(outputs_.base.logits, inputs_.probes);
+        if (!is_blamed(logits_) && !is_blamed(tokens_) && !patch_varies) {
+            return;
+        }
+        if (const std::unique_ptr<Session> base = start(Side::base); base->loaded()) {
+            if (is_blamed(tokens_)) {
+                excuse_tokens_if_unrepeatable(*base, inputs_.prompts.size());
+            }
+            if (!compared_.empty()) {
+                repetition.add(*base);
+            }
+        }
+        if (patch_varies) {
+            repetition.go_on([&] { return start(Side::base); }, repetitions_.patch->starts(),
+                             std::numeric_limits<double>::infinity());
+        }
+        if (is_blamed(logits_) && !logits_.figures.contains("not_a_number")) {
+            excuse_logits_if_unrepeatable(repetition.latest());
+        }
+    }
+
+    void excuse_logits_if_unrepeatable(const LogitsComparison& noise) {
+        const Check repeated = judge_logits(noise, final_tolerance());
+        const Tolerance within_noise = allowing_for(noise, usual_tolerance_.compounded_over(layers_));
+        if (repeated.status != CheckStatus::failed ||
+            judge_logits(compared_, within_noise).status == CheckStatus::failed) {
             return;
         }
         logits_.status = CheckStatus::flaky;
@@ -195,30 +340,52 @@ private:
         }
     }
 
-    /// That is no wrong output. If it happens in the cells too, they say whose fault it is.
-    std::vector<Check> not_loaded(Side side, const Failure& failure) {
-        const std::string why = fmt::format("the {} did not load: {}", name_of(side), failure.message);
-        tokens_ = {.kind = CheckKind::tokens, .summary = why};
-        logits_ = {.kind = CheckKind::logits, .summary = why};
-        exits_ = {};
-        return results();
+    /// A worker of the user's own need have no more than `load` and `time`. But where the base is such a
+    /// worker and has more, the patch has lost something.
+    [[nodiscard]] bool is_excused(CheckKind kind) const {
+        const auto lacks = [](const std::optional<Failure>& failure) {
+            return failure && failure->status == Status::unsupported && !failure->lost;
+        };
+        const auto lacks_it = [&](Side side) {
+            return pairing_.arms[side]->family == Family::other && outputs_[side].loaded &&
+                   lacks(kind == CheckKind::tokens ? failure_of(outputs_[side].tokens)
+                                                   : logits_failure(side));
+        };
+        const bool other_engine = pairing_.arms.base->family != Family::other;
+        return !options_.named.contains(kind) &&
+               (lacks_it(Side::base) || (lacks_it(Side::patch) && other_engine));
     }
 
     std::vector<Check> results() {
+        if (!compared_.empty()) {
+            logits_.figures["seed"] = std::int64_t{options_.seed.value_or(0)};
+        }
         std::vector<Check> checks;
-        if (options_.wants(CheckKind::tokens)) {
-            checks.push_back(tokens_);
-        }
-        if (options_.wants(CheckKind::logits)) {
-            checks.push_back(logits_);
-        }
-        for (const Side side : both_sides) {
-            const std::optional<Failure> earlier = failure_of(outputs_[side].logits);
-            if (earlier && earlier->status != Status::unsupported) {
-                exits_ = {}; // it did not get as far as its exit, and another check says so
+        for (Check* check : {&tokens_, &logits_}) {
+            if (!options_.wants(check->kind)) {
+                continue;
             }
+            if (!is_excused(check->kind)) {
+                check->figures[figure::required.key] = true;
+            } else {
+                *check = {.kind = check->kind, .summary = check->summary};
+            }
+            checks.push_back(*check);
         }
-        if (const std::optional<Check> exit = check_of_failures(CheckKind::exit, exits_.base, exits_.patch)) {
+        if (repetitions_.patch && options_.wants(CheckKind::logits) &&
+            find(logits_.figures, figure::rows) > 0) {
+            checks.push_back(judge_repetition(*repetitions_.base, *repetitions_.patch,
+                                              usual_tolerance_.compounded_over(layers_),
+                                              options_.nondeterministic));
+        }
+        const auto ended_early = [&](Side side) { // and so did not get as far as its exit
+            const std::optional<Failure>& failure = outputs_[side].logits.failure;
+            return !outputs_[side].loaded || !outputs_[side].pieces ||
+                   (failure && failure->status != Status::unsupported);
+        };
+        if (const auto exit =
+                check_of_failures(CheckKind::exit, outputs_.base.bad_exit, outputs_.patch.bad_exit);
+            exit && std::ranges::none_of(both_sides, ended_early)) {
             checks.push_back(*exit);
         }
         return checks;
@@ -226,15 +393,31 @@ private:
 
     const Pairing& pairing_;
     const CheckOptions& options_;
+    const Probe* only_;
+    Load load_;
     Tolerance tolerance_;
-    Tolerance usual_tolerance_;
+    Tolerance usual_tolerance_; // whatever the parity
     CheckInputs inputs_;
-    Both<std::unique_ptr<Session>> sessions_;
     Both<Outputs> outputs_;
-    Both<std::optional<Failure>> exits_;
-    Check tokens_;
-    Check logits_;
+    LogitsComparison compared_; // empty unless both arms gave logits
+    std::vector<CutProbe> cut_probes_;
+    int layers_ = 0; // that are compared one by one
+    std::optional<LaunchWatch> watch_;
+    Both<std::optional<Repetition>> repetitions_;
+    Check tokens_{.kind = CheckKind::tokens};
+    Check logits_{.kind = CheckKind::logits};
 };
+
+std::vector<Check> check_with_room(const Pairing& pairing, const CheckOptions& options, const Probe* only) {
+    std::vector<Check> checks = OutputChecker(pairing, options, only).run();
+    const auto ran_out = [](const Check& check) { return check.figures.contains("out_of_memory"); };
+    if (pairing.both_fit && std::ranges::any_of(checks, ran_out)) { // one may have been in the other's way
+        Pairing in_turn = pairing;
+        in_turn.both_fit = false;
+        return OutputChecker(in_turn, options, only).run();
+    }
+    return checks;
+}
 
 } // namespace
 
@@ -242,14 +425,13 @@ std::vector<Check> check_outputs(const Pairing& pairing, const CheckOptions& opt
     if (!options.wants(CheckKind::tokens) && !options.wants(CheckKind::logits)) {
         return {};
     }
-    std::vector<Check> checks = OutputChecker(pairing, options).run();
-    const auto ran_out = [](const Check& check) { return check.figures.contains("out_of_memory"); };
-    if (pairing.both_fit && std::ranges::any_of(checks, ran_out)) { // the base may have been in its way
-        Pairing in_turn = pairing;
-        in_turn.both_fit = false;
-        return OutputChecker(in_turn, options).run();
-    }
-    return checks;
+    return check_with_room(pairing, options, nullptr);
+}
+
+std::vector<Check> check_probe(const Pairing& pairing, CheckOptions options, const Probe& probe) {
+    options.kinds = {CheckKind::logits};
+    options.starts = 2;
+    return check_with_room(pairing, options, &probe);
 }
 
 } // namespace fuselab::bench

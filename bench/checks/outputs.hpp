@@ -1,6 +1,8 @@
-// The checks of what a model computes: tokens and logits, and that the arm then exits cleanly.
+// The checks of what a model computes: tokens, logits, that the patch repeats them, and that it then exits
+// cleanly.
 #pragma once
 
+#include "bench/checks/logit_rows.hpp"
 #include "bench/checks/options.hpp"
 #include "bench/checks/pairing.hpp"
 
@@ -8,5 +10,8 @@ namespace fuselab::bench {
 
 /// The checks that `options` asks for. "exit" is among them only when an arm ends badly.
 std::vector<Check> check_outputs(const Pairing& pairing, const CheckOptions& options);
+
+/// The same checks of logits, for this probe alone. "logits" comes first.
+std::vector<Check> check_probe(const Pairing& pairing, CheckOptions options, const Probe& probe);
 
 } // namespace fuselab::bench

@@ -107,6 +107,33 @@ RowDifference difference(Row base, Row patch) {
                 std::max(0.0, weighted_differences / weights - base_normaliser + log_sum_exp(patch))};
 }
 
+PieceDifference piece_difference(Row base, Row patch) {
+    constexpr double nothing = 1e-9; // the squared rounding of the stream that the result was added to
+    double base_squares = nothing;
+    double patch_squares = nothing;
+    double error_squares = 0;
+    for (std::size_t index = 0; index < base.size(); ++index) {
+        const double before = base[index];
+        const double after = patch[index];
+        base_squares += before * before;
+        patch_squares += after * after;
+        error_squares += (after - before) * (after - before);
+    }
+    if (!std::isfinite(base_squares) || !std::isfinite(patch_squares)) {
+        return {.error = std::isfinite(base_squares) ? infinity : 0};
+    }
+    // From the sizes alone, since a regression on one noisy result would take its noise for a loss.
+    const double size_ratio = std::sqrt(patch_squares / base_squares);
+    return {std::sqrt(error_squares / base_squares), size_ratio - 1, size_ratio};
+}
+
+double quantile(std::vector<double> values, double share) {
+    const auto place =
+        values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size()));
+    std::ranges::nth_element(values, place);
+    return *place;
+}
+
 double shortfall(Row row, std::size_t token) {
     if (token >= row.size() || !is_sound(row)) {
         return infinity;

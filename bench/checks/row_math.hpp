@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
 namespace fuselab::bench {
 
@@ -23,6 +24,18 @@ struct RowDifference {
 
 /// Both rows must be sound and of one length.
 RowDifference difference(Row base, Row patch);
+
+/// Of what a piece of the model added to the residual stream, in units of the base's result.
+struct PieceDifference {
+    double error = 0;      // infinite where the patch's row alone is not finite
+    double gain = 0;       // the part of the error that lies along the result: 0.01 for one that is 1% larger
+    double size_ratio = 1; // the patch's to the base's
+};
+
+PieceDifference piece_difference(Row base, Row patch);
+
+/// The value that this share of them lies below. There must be one at least.
+double quantile(std::vector<double> values, double share);
 
 /// How far a token lies below the row's best, in units of the row's spread. Infinite when it is not in the
 /// row.

@@ -29,7 +29,7 @@ std::optional<int> find_departure(const Tokens& prompt, const Tokens& generated,
     }
     std::vector<int> strays;
     for (int row = 0; row < replay.rows; ++row) {
-        std::vector<float> logits = rows->row(row);
+        std::vector<float> logits = rows->read(row);
         for (const std::size_t token : referee.banned) {
             if (token < logits.size()) {
                 logits[token] = -std::numeric_limits<float>::infinity();

@@ -1,5 +1,8 @@
 #include "bench/checks/tolerance.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace fuselab::bench {
 namespace {
 
@@ -15,7 +18,27 @@ bool is_coarse(const Settings& settings, const Key<std::string>& key) {
 } // namespace
 
 Tolerance Tolerance::times(double factor) const {
-    return {typical_error * factor, largest_error * factor, near_tie * factor, has_experts, exact};
+    return {typical_error * factor,
+            largest_error * factor,
+            near_tie * factor,
+            piece_error * factor,
+            piece_gain * factor,
+            has_experts,
+            exact};
+}
+
+Tolerance Tolerance::compounded_over(int layers) const {
+    constexpr double widest = 1;         // rows that have nothing in common are 1.41 apart
+    constexpr double worst_of_a_row = 6; // in standard deviations, for a large vocabulary
+    if (layers == 0 || typical_error == 0) {
+        return *this;
+    }
+    const double factor = std::max(1.0, std::min(std::sqrt(layers), widest / typical_error));
+    Tolerance wider = *this;
+    wider.typical_error *= factor;
+    wider.near_tie = wider.typical_error * one_engine_tolerance.near_tie / one_engine_tolerance.typical_error;
+    wider.largest_error = std::max(largest_error, worst_of_a_row * wider.typical_error);
+    return wider;
 }
 
 Tolerance usual_tolerance(const Pairing& pairing, const Properties& loaded) {

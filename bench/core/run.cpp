@@ -55,23 +55,28 @@ void Run::add_warning(const std::string& warning) {
 }
 
 const Check* failed_check(const Run& run, std::size_t patch_arm) {
-    const auto found = std::ranges::find_if(run.checks, [&](const Check& check) {
-        return check.status == CheckStatus::failed && run.cells.at(check.cell - 1).arms.patch == patch_arm;
-    });
-    return found == run.checks.end() ? nullptr : &*found;
+    const Check* failed = nullptr;
+    for (const Check& check : run.checks) {
+        if (check.status == CheckStatus::failed && run.cells.at(check.cell - 1).arms.patch == patch_arm &&
+            (failed == nullptr || (shows_wrong(check) && !shows_wrong(*failed)))) {
+            failed = &check;
+        }
+    }
+    return failed;
 }
 
 Verdict verdict_of(const Run& run) {
-    if (std::ranges::any_of(run.checks, [](const Check& c) { return c.status == CheckStatus::failed; })) {
+    if (std::ranges::any_of(run.checks, shows_wrong)) {
         return Verdict::wrong;
     }
-    if (std::ranges::any_of(run.cells, [](const Cell& c) { return c.failures.patch && !c.failures.base; })) {
+    if (std::ranges::any_of(run.checks, is_unanswered) ||
+        std::ranges::any_of(run.cells, [](const Cell& c) { return c.failures.patch && !c.failures.base; })) {
         return Verdict::broken;
     }
     if (has_expectation(run, ExpectationStatus::fails)) {
         return Verdict::not_fired;
     }
-    if (has_expectation(run, ExpectationStatus::not_counted) ||
+    if (has_expectation(run, ExpectationStatus::not_counted) || std::ranges::any_of(run.checks, is_missing) ||
         std::ranges::none_of(run.cells, [&](const Cell& cell) { return has_what_was_asked(run, cell); })) {
         return Verdict::not_measured;
     }

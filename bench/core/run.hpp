@@ -52,7 +52,8 @@ struct Run {
     bool operator==(const Run&) const = default;
 };
 
-/// The first that this patch fails, in any of its cells; null when there is none.
+/// The first that shows this patch wrong in any of its cells, else the first that it did not answer, else
+/// null.
 const Check* failed_check(const Run& run, std::size_t patch_arm);
 
 Verdict verdict_of(const Run& run);

@@ -6,6 +6,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
+#include <iterator>
 #include <set>
 
 namespace fuselab::bench {
@@ -108,6 +110,59 @@ Table table_of(const Run& run, Detail detail) {
     return table;
 }
 
+/// Every case that failed, with its error; and in full, the score of each operator.
+void add_operator_lists(Document& section, const Check& check, Detail detail) {
+    for (const std::string finding : {"newly_failing", "newly_unsupported", "flaky", "failing_on_base_too"}) {
+        const std::optional<std::string> cases = find<std::string>(check.figures, finding + "_cases");
+        if (cases && (detail == Detail::full || finding.starts_with("newly"))) {
+            section.emplace_back(Folded{"Cases " + in_words(finding), {Verbatim{*cases}}});
+        }
+    }
+    if (const auto scores = find<std::string>(check.figures, "operators"); scores && detail == Detail::full) {
+        section.emplace_back(Folded{"Cases passed, by operator", {Verbatim{*scores}}});
+    }
+}
+
+/// The kernels that a patch brought, where a check did not enter them or could not tell.
+void add_kernels_left_out(std::vector<std::string>& gaps, const Run& run, CheckKind kind,
+                          std::string_view where) {
+    std::set<std::string_view> kernels;
+    bool is_unknown = false;
+    for (const Check& check : run.checks) {
+        if (check.kind != kind) {
+            continue;
+        }
+        is_unknown = is_unknown || find(check.figures, figure::launches_counted) == false;
+        if (const auto found = check.figures.find(figure::kernels_left_out.key);
+            found != check.figures.end()) {
+            std::ranges::copy(items_of(std::get<std::string>(found->second), '\n'),
+                              std::inserter(kernels, kernels.end()));
+        }
+    }
+    if (!kernels.empty()) {
+        gaps.push_back(fmt::format(
+            "{}{} {}", *kernels.begin(),
+            kernels.size() > 1 ? fmt::format(" and {} more kernels", kernels.size() - 1) : "", where));
+    } else if (is_unknown) {
+        gaps.push_back(fmt::format("whether the patch's kernels ran {}", where));
+    }
+}
+
+/// Only where logits were checked: otherwise that gap says it all.
+bool has_unsampled_rounds(const Run& run) {
+    const auto has = [&](CheckKind kind, const std::function<bool(const Cell&)>& is_its_cell) {
+        return std::ranges::any_of(run.checks, [&](const Check& check) {
+            return check.kind == kind && check.status != CheckStatus::not_run &&
+                   is_its_cell(cell_of(run, check));
+        });
+    };
+    return std::ranges::any_of(run.cells, [&](const Cell& cell) {
+        return cell.timed() && failed_check(run, cell.arms.patch) == nullptr &&
+               has(CheckKind::logits, [&](const Cell& other) { return share_checks(cell, other); }) &&
+               !has(CheckKind::timed, [&](const Cell& other) { return other.id == cell.id; });
+    });
+}
+
 } // namespace
 
 Document checks_section(const Run& run, Detail detail) {
@@ -124,6 +179,11 @@ Document checks_section(const Run& run, Detail detail) {
                        {Verbatim{log}}});
         }
     }
+    for (const Check& check : run.checks) {
+        if (check.kind == CheckKind::ops && is_telling(check)) {
+            add_operator_lists(section, check, detail);
+        }
+    }
     return section;
 }
 
@@ -131,6 +191,11 @@ std::vector<std::string> not_covered(const Run& run) {
     std::vector<std::string> gaps;
     add_if_unchecked(gaps, run, CheckKind::tokens);
     add_if_unchecked(gaps, run, CheckKind::logits);
+    if (has_unsampled_rounds(run)) {
+        gaps.emplace_back("the output of the timed work");
+    }
+    add_kernels_left_out(gaps, run, CheckKind::logits, "in the comparison by layers");
+    add_kernels_left_out(gaps, run, CheckKind::ops, "in the operator tests");
     const Reach reach = reach_of(run);
     if (reach.generated > 0) {
         gaps.push_back(fmt::format("generation past {} tokens", reach.generated));

@@ -23,8 +23,8 @@ std::string tally_word(const Run& run, const Cell& cell) {
     if (cell.failed()) {
         return "failed";
     }
-    if (failed_check(run, cell.arms.patch) != nullptr) {
-        return "wrong";
+    if (const Check* failed = failed_check(run, cell.arms.patch)) {
+        return shows_wrong(*failed) ? "wrong" : "broken";
     }
     if (!cell.timed()) {
         return "not timed";
@@ -136,8 +136,8 @@ Text cell_verdict(const Run& run, const Cell& cell) {
                             *cell.failed_arm()),
                 cell.failures.base ? Tone::caution : Tone::bad};
     }
-    if (failed_check(run, cell.arms.patch) != nullptr) {
-        return {"wrong", Tone::bad};
+    if (const Check* failed = failed_check(run, cell.arms.patch)) {
+        return {shows_wrong(*failed) ? "wrong" : "broken", Tone::bad};
     }
     if (!cell.timed()) {
         return {cell.why_not_timed.empty() ? "not timed" : cell.why_not_timed, Tone::faint};

@@ -13,21 +13,26 @@
 namespace fuselab::bench {
 namespace {
 
-std::function<std::vector<Check>(const CheckTarget&)> checker_for(const CheckOptions& options) {
-    if (options.kinds.empty()) {
-        return {};
+Pairing pairing_of(const CheckTarget& target) {
+    return {{&target.base, &target.patch}, target.load, start_session, !target.one_at_a_time, target.cells};
+}
+
+Rig with_checks(Rig rig, const CheckOptions& options) {
+    if (!options.kinds.empty()) {
+        const auto checker = std::make_shared<Checker>(options);
+        rig.check = [checker](const CheckTarget& target) { return checker->check(pairing_of(target)); };
+        rig.check_timed = [checker](std::vector<Check>& checks, const CheckTarget& target, const Cell& cell,
+                                    const Both<std::vector<Sample>>& samples) {
+            checker->check_rounds(checks, pairing_of(target), cell, samples);
+        };
     }
-    return [checker = Checker(options)](const CheckTarget& target) mutable {
-        return checker.check(
-            {{&target.base, &target.patch}, target.load, start_session, !target.one_at_a_time},
-            target.cells.front());
-    };
+    return rig;
 }
 
 } // namespace
 
 Rig real_rig(const RunRequest& request, Progress& progress, double seconds_so_far) {
-    return {.start = start_session,
+    Rig rig{.start = start_session,
             .seconds =
                 [seconds_so_far, begun = std::chrono::steady_clock::now()] {
                     return seconds_so_far +
@@ -42,11 +47,11 @@ Rig real_rig(const RunRequest& request, Progress& progress, double seconds_so_fa
             .cores = usable_cores(),
             .pool = std::make_shared<DevicePool>(find_vendors(), lock_folder(), request.timing.wait_seconds,
                                                  [&](const std::string& line) { progress.lasting(line); }),
-            .check = checker_for(request.checks),
 
             .show_activity = [&](const std::string& activity) { progress.passing(activity); },
             .show_round = [&](const Run& run,
                               std::span<const std::size_t> cells) { progress.round(run, cells); }};
+    return with_checks(std::move(rig), request.checks);
 }
 
 Lineup build_lineup(const RunRequest& request, Progress& progress) {

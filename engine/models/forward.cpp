@@ -25,7 +25,7 @@ public:
         Stream stream = embedded();
         for (std::size_t i = 0; i + 1 < stack_.layers.size(); ++i) {
             const std::vector<TensorId> mixed = mix(i, stream);
-            stream = finish_layer(i, mixed, stream);
+            stream = finish_layer(i, mixed, stream, batch_.cuts);
         }
         end(stream);
         ports_.positions = graph_.positions();
@@ -54,8 +54,10 @@ private:
         const std::size_t last = stack_.layers.size() - 1;
         const std::vector<TensorId> mixed = mix(last, stream);
         const bool trims = batch_.logits == Logits::last && batch_.tokens > 1;
-        Stream all_rows = finish_layer(last, mixed, stream);
-        Stream wanted_rows = trims ? finish_layer(last, last_rows(mixed), last_rows(stream)) : all_rows;
+        Stream all_rows =
+            finish_layer(last, mixed, stream, trims || batch_.logits == Logits::none ? Cuts{} : batch_.cuts);
+        Stream wanted_rows =
+            trims ? finish_layer(last, last_rows(mixed), last_rows(stream), batch_.cuts) : all_rows;
         graph_.enter("output");
         const auto hidden = [&](Stream& rows) {
             return graph_.norm(on(graph_[stack_.output_norm].device, rows), stack_.output_norm);
@@ -83,13 +85,25 @@ private:
         return run_bodies(stack_.layers[layer].mixer, stream);
     }
 
-    Stream finish_layer(std::size_t layer, const std::vector<TensorId>& mixed, Stream stream) {
+    Stream finish_layer(std::size_t layer, const std::vector<TensorId>& mixed, Stream stream, Cuts cuts) {
         enter(layer, "attn");
         stream = join(stack_.layers[layer].mixer, mixed, stream);
+        stream = cuts.after_mixer ? cut(2 * layer, stream) : stream;
         enter(layer, "ffn");
         const Block& feed_forward = stack_.layers[layer].feed_forward;
         const std::vector<TensorId> results = run_bodies(feed_forward, stream);
-        return join(feed_forward, results, stream);
+        stream = join(feed_forward, results, stream);
+        return cuts.after_feed_forward ? cut(2 * layer + 1, stream) : stream;
+    }
+
+    Stream cut(std::size_t block, const Stream& stream) {
+        const auto [device, x] = *stream.begin();
+        ports_.cuts[static_cast<int>(block)] = graph_.output(x);
+        if (!ports_.replacement) {
+            ports_.replacement = graph_.input(model_.sizes.width, batch_.tokens, DataType::f32, device);
+        }
+        const Stream replaced{{graph_[*ports_.replacement].device, *ports_.replacement}};
+        return graph_[x].rows == batch_.tokens ? replaced : last_rows(replaced);
     }
 
     std::vector<TensorId> run_bodies(const Block& block, Stream& stream) {

@@ -4,6 +4,7 @@
 #include "engine/backends/backend.hpp"
 #include "engine/models/model.hpp"
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -15,6 +16,15 @@ enum class Logits : std::uint8_t { none, last, all };
 /// Which stack of the model runs.
 enum class Stage : std::uint8_t { trunk, draft };
 
+/// After which blocks the residual stream goes to the host, which gives another in its place. With that, each
+/// piece of a model can be checked on its own.
+struct Cuts {
+    bool after_mixer = false;
+    bool after_feed_forward = false;
+
+    auto operator<=>(const Cuts&) const = default;
+};
+
 /// All that a graph depends on: the tokens themselves, their position and the slots are inputs.
 struct Batch {
     std::int64_t tokens = 1;
@@ -22,6 +32,7 @@ struct Batch {
     bool greedy = false;        // the host gets the index of each row's largest logit, and not the row
     std::int64_t snapshots = 1; // of the recurrent state, after each of this many last tokens
     Stage stage = Stage::trunk;
+    Cuts cuts;
 
     auto operator<=>(const Batch&) const = default;
 };
@@ -37,6 +48,8 @@ struct Ports {
     /// In a model that drafts: from the trunk, every token's hidden state; from a draft, those that have
     /// logits.
     std::optional<TensorId> hidden;
+    std::optional<TensorId> replacement; // of the stream, at every cut
+    std::map<int, TensorId> cuts; // by block, two to a layer; in the last layer, the rows that have logits
 };
 
 struct Forward {

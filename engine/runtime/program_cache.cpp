@@ -105,10 +105,17 @@ Results ProgramCache::run(Batch batch, const Feed& feed) {
     if (ports.previous) {
         fill_port(program, *ports.previous, feed.previous);
     }
+    if (ports.replacement) {
+        fill_port(program, *ports.replacement, feed.replacement);
+    }
     program.run();
     ++entry.uncounted_runs;
-    return {read_port<float>(program, ports.logits), read_port<Token>(program, ports.choices),
-            read_port<float>(program, ports.hidden)};
+    Results results{read_port<float>(program, ports.logits), read_port<Token>(program, ports.choices),
+                    read_port<float>(program, ports.hidden)};
+    for (const auto& [block, port] : ports.cuts) {
+        results.cuts[block] = read_port<float>(program, port);
+    }
+    return results;
 }
 
 void ProgramCache::count_runs(Entry& entry) {

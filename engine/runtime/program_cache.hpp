@@ -19,6 +19,7 @@ struct Feed {
     std::int64_t position = 0;
     std::span<const std::int32_t> slots;
     std::span<const float> previous;
+    std::span<const float> replacement;
 };
 
 /// What comes from them; empty where the batch has no such port.
@@ -26,6 +27,7 @@ struct Results {
     std::span<const float> logits;
     std::span<const Token> choices;
     std::span<const float> hidden;
+    std::map<int, std::span<const float>> cuts;
 };
 
 class ProgramCache {

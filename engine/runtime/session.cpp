@@ -128,6 +128,18 @@ void Session::prefill(std::span<const Token> tokens,
     }
 }
 
+Results Session::evaluate_in_pieces(std::span<const Token> tokens, Logits logits, Cuts cuts,
+                                    std::span<const float> replacement) {
+    check(tokens);
+    const Batch batch{.tokens = std::ssize(tokens), .logits = logits, .cuts = cuts};
+    Results results = programs_.run(batch, {.tokens = tokens,
+                                            .position = position(),
+                                            .slots = sequence_.claim_slots(batch.snapshots),
+                                            .replacement = replacement});
+    sequence_.advance(tokens);
+    return results;
+}
+
 void Session::rewind(std::int64_t position) {
     if (position < 0 || position > sequence_.position()) {
         throw Error(ErrorKind::bad_input,

@@ -50,6 +50,13 @@ public:
 
     std::span<const float> decode(Token token) { return prefill({&token, 1}); }
 
+    /// Appends at most a micro-batch, with the stream replaced at each cut by these rows, one for each token.
+    /// The MTP block does not follow it, so nothing can be drafted until the session is rewound to 0.
+    Results evaluate_in_pieces(std::span<const Token> tokens, Logits logits, Cuts cuts,
+                               std::span<const float> replacement);
+
+    [[nodiscard]] std::int64_t micro_batch() const { return settings_.micro_batch; }
+
     /// Forgets the tokens from `position` on. A recurrent state cannot be unwound, so the tokens since the
     /// last state that is still held are evaluated again: none for position 0, for a checkpoint, or within
     /// the tokens just verified.

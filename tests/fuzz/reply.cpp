@@ -9,7 +9,8 @@ namespace fuselab::fuzz {
 
 void read_reply(std::string_view bytes) {
     const auto seconds = bench::read_time_reply(bytes, "log");
-    insist(!seconds || !*seconds || (std::isfinite(**seconds) && **seconds > 0), "a time is above zero");
+    insist(!seconds || !*seconds || (std::isfinite((*seconds)->seconds) && (*seconds)->seconds > 0),
+           "a time is above zero");
     const std::array replies = {seconds.has_value(), bench::read_load_reply(bytes, "log").has_value(),
                                 bench::read_tokens_reply(bytes, "log").has_value(),
                                 bench::read_logits_reply(bytes, "log").has_value(),

@@ -28,7 +28,7 @@ Outcome<std::vector<Token>> Session::generate(std::span<const Token> /*prompt*/,
     return Failure{Status::unsupported, "this kind of arm gives no tokens"};
 }
 
-Outcome<LogitsShape> Session::logits(const LogitsRequest& /*request*/) {
+Outcome<LogitsFile> Session::logits(const LogitsRequest& /*request*/) {
     return Failure{Status::unsupported, "this kind of arm gives no logits"};
 }
 

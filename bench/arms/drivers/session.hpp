@@ -2,8 +2,10 @@
 // this, so their tests run on scripted ones.
 #pragma once
 
+#include "bench/arms/workers/protocol/cuts.hpp"
 #include "bench/core/arm.hpp"
 #include "bench/core/cell.hpp"
+#include "bench/system/outbox.hpp"
 
 #include <cstdint>
 #include <functional>
@@ -38,17 +40,32 @@ struct Work {
 /// `work` cut to what warms up its kernels: all of a prompt, and a few decoded tokens.
 Work warm_up_for(Work work);
 
+/// What timed work showed of its logits: `sample_width` values of each row, with NaN for what is no number.
+struct Sample {
+    Work work;
+    std::vector<float> logits;
+};
+
 struct LogitsRequest {
     std::vector<Token> prefix; // processed first, with no rows
     std::vector<Token> tokens;
     int batch = 1;
     std::optional<int> last; // write only this many rows, from the end
-    std::string file;
+    int context = 0;         // 0 for the one that was loaded
+    int sequences = 1;
+    std::optional<Cut> cut;
 };
 
 struct LogitsShape {
     std::int64_t rows = 0;
     std::int64_t vocab = 0;
+    int sequences = 1;
+    std::vector<int> cuts; // the blocks after which the stream was cut
+};
+
+struct LogitsFile {
+    LogitsShape shape;
+    OutboxFile file;
 };
 
 /// What a start has taken so far. What a driver cannot tell is empty.
@@ -70,8 +87,11 @@ public:
     /// Seconds: positive and finite.
     virtual Outcome<double> time(const Work& work) = 0;
 
+    /// Of the work that was timed since the last call, where the arm gave any.
+    virtual std::vector<Sample> take_samples() { return {}; }
+
     virtual Outcome<std::vector<Token>> generate(std::span<const Token> prompt, int tokens);
-    virtual Outcome<LogitsShape> logits(const LogitsRequest& request);
+    virtual Outcome<LogitsFile> logits(const LogitsRequest& request);
     virtual Outcome<std::vector<Token>> tokenize(std::string_view text);
     /// The arm's own counts since it was last asked.
     virtual Outcome<LaunchCounts> census();

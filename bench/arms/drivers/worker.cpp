@@ -2,12 +2,14 @@
 #include "bench/arms/drivers/drivers.hpp"
 #include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/arms/drivers/worker_replies.hpp"
+#include "bench/arms/workers/protocol/timed_work.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -18,11 +20,22 @@ constexpr int protocol_version = 1;
 constexpr int usage_status = 2;
 constexpr double grace_seconds = 2;
 
+Arm writing_to(const Outbox& outbox, Arm arm) {
+    arm.environment = outbox.shown_in(arm.environment);
+    return arm;
+}
+
+bool is_full(const std::filesystem::path& folder) {
+    constexpr std::uintmax_t a_row_bytes = 1U << 20U;
+    std::error_code unknown;
+    return std::filesystem::space(folder, unknown).available < a_row_bytes && !unknown;
+}
+
 /// In a served cell it stands in for a llama-server with one slot, and is timed on the same prompt.
 class WorkerSession final : public ServerSession {
 public:
     WorkerSession(const Arm& arm, const Load& load)
-        : process_(command_of(arm)),
+        : process_(command_of(writing_to(outbox_, arm))),
           timeout_seconds_(load.timeout_seconds),
           is_served_(server_scenario(load.settings)) {
         process_.watch_log(load.on_log);
@@ -59,8 +72,18 @@ public:
                                {"position", work.position},
                                {"seed", work.seed},
                                {"context", work.context}});
-        return receive(read_time_reply);
+        Outcome<TimeReply> reply = receive(read_time_reply);
+        if (!reply) {
+            return reply.failure();
+        }
+        const std::int64_t rows = (work.test.prompt > 0 ? 1 : 0) + work.test.generate;
+        if (rows > 0 && std::ssize(reply->sample) == rows * sample_width) {
+            samples_.push_back({work, std::move(reply->sample)});
+        }
+        return reply->seconds;
     }
+
+    std::vector<Sample> take_samples() override { return std::exchange(samples_, {}); }
 
     Outcome<std::vector<Token>> generate(std::span<const Token> prompt, int tokens) override {
         send({{"op", "generate"}, {"prompt", std::vector(prompt.begin(), prompt.end())}, {"tokens", tokens}});
@@ -86,17 +109,44 @@ public:
         return receive(read_tokens_reply);
     }
 
-    Outcome<LogitsShape> logits(const LogitsRequest& wanted) override {
-        Json request{
-            {"op", "logits"}, {"tokens", wanted.tokens}, {"batch", wanted.batch}, {"file", wanted.file}};
+    Outcome<LogitsFile> logits(const LogitsRequest& wanted) override {
+        const std::filesystem::path name = "logits.f32";
+        Json request{{"op", "logits"},
+                     {"tokens", wanted.tokens},
+                     {"batch", wanted.batch},
+                     {"file", outbox_.path() / name}};
         if (!wanted.prefix.empty()) {
             request["prefix"] = wanted.prefix;
         }
         if (wanted.last) {
             request["last"] = *wanted.last;
         }
+        if (wanted.context > 0) {
+            request["context"] = wanted.context;
+        }
+        if (wanted.sequences > 1) {
+            request["sequences"] = wanted.sequences;
+        }
+        if (wanted.cut) {
+            request["cut"] = name_of(*wanted.cut);
+        }
         send(request);
-        return receive(read_logits_reply);
+        const Outcome<LogitsShape> shape = receive(read_logits_reply);
+        std::optional<OutboxFile> file = outbox_.open(name);
+        outbox_.remove(name);
+        const bool is_whole = shape && file && file->size() >= sizeof(float) * shape->rows * shape->vocab;
+        if (!is_whole && file && is_full(outbox_.path())) {
+            return Failure{.status = Status::unsupported,
+                           .message = "the temporary folder is full; set TMPDIR to one with room",
+                           .lost = true};
+        }
+        if (!shape) {
+            return shape.failure();
+        }
+        if (!file) {
+            return crash("it wrote no file of logits", process_.log());
+        }
+        return LogitsFile{*shape, std::move(*file)};
     }
 
     Outcome<LaunchCounts> census() override {
@@ -176,11 +226,13 @@ private:
 
     Coroner coroner_;
     LoadTimer load_timer_;
+    Outbox outbox_;
     Process process_;
     double timeout_seconds_;
     bool is_served_;
     Deadline grace_{}; // how long the destructor waits
     std::optional<Outcome<Properties>> loaded_;
+    std::vector<Sample> samples_;
 };
 
 } // namespace

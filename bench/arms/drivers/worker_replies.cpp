@@ -10,6 +10,9 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <functional>
 
 namespace fuselab::bench {
 namespace {
@@ -92,6 +95,26 @@ Failure malformed(const Json& answer, std::string_view expected, std::string_vie
     return crash(fmt::format("it answered {} in place of {}", excerpt(answer.dump(), 200), expected), log);
 }
 
+/// JSON has no word for NaN or infinity, so whatever is no number stands for them.
+std::vector<float> sample_in(const Json& reply) {
+    std::vector<float> sample;
+    if (const auto found = reply.find("sample"); found != reply.end() && found->is_array()) {
+        for (const Json& logit : *found) {
+            const bool fits = logit.is_number() && std::abs(logit.get<double>()) <= FLT_MAX;
+            sample.push_back(fits ? logit.get<float>() : NAN);
+        }
+    }
+    return sample;
+}
+
+/// Rising numbers of blocks.
+bool is_cuts(const Json& cuts) {
+    constexpr std::uint64_t most_blocks = 1U << 16U;
+    return cuts.is_array() &&
+           std::ranges::all_of(cuts, [](const Json& cut) { return is_count(cut, most_blocks); }) &&
+           std::adjacent_find(cuts.begin(), cuts.end(), std::greater_equal<>()) == cuts.end();
+}
+
 /// `convert` is given a reply that has `key` and no error.
 template <class Answer, class Convert>
 WorkerReply<Answer> read_reply(std::string_view line, const char* key, std::string_view log,
@@ -117,15 +140,15 @@ WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view 
     });
 }
 
-WorkerReply<double> read_time_reply(std::string_view line, std::string_view log) {
-    return read_reply<double>(line, "seconds", log, [&](const Json& reply) -> Outcome<double> {
+WorkerReply<TimeReply> read_time_reply(std::string_view line, std::string_view log) {
+    return read_reply<TimeReply>(line, "seconds", log, [&](const Json& reply) -> Outcome<TimeReply> {
         constexpr double shortest = 1e-12; // these keep sums and ratios finite
         constexpr double longest = 1e12;
         const Json& seconds = reply.at("seconds");
         if (!seconds.is_number() || seconds.get<double>() < shortest || seconds.get<double>() > longest) {
             return malformed(seconds, "a time above zero", log);
         }
-        return seconds.get<double>();
+        return TimeReply{seconds.get<double>(), sample_in(reply)};
     });
 }
 
@@ -163,7 +186,11 @@ WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_vi
         if (!is_count(rows, INT32_MAX) || !is_count(vocab, INT32_MAX)) {
             return malformed(reply, "the counts rows and vocab", log);
         }
-        return LogitsShape{rows.get<std::int64_t>(), vocab.get<std::int64_t>()};
+        const Json sequences = reply.value("sequences", Json());
+        const Json cuts = reply.value("cuts", Json());
+        return LogitsShape{rows.get<std::int64_t>(), vocab.get<std::int64_t>(),
+                           is_count(sequences, INT32_MAX) ? sequences.get<int>() : 1,
+                           is_cuts(cuts) ? cuts.get<std::vector<int>>() : std::vector<int>()};
     });
 }
 

@@ -14,9 +14,14 @@ namespace fuselab::bench {
 template <class Answer>
 using WorkerReply = std::optional<Outcome<Answer>>;
 
+struct TimeReply {
+    double seconds = 0;
+    std::vector<float> sample;
+};
+
 // One for each kind of request. `log` is what the worker has logged so far, which a failure quotes.
 WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view log);
-WorkerReply<double> read_time_reply(std::string_view line, std::string_view log);
+WorkerReply<TimeReply> read_time_reply(std::string_view line, std::string_view log);
 WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::string_view log);
 WorkerReply<Completion> read_completion_reply(std::string_view line, std::string_view log);
 WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_view log);

@@ -53,11 +53,12 @@ Batch::~Batch() {
     std::ranges::for_each(starts_, &Sessions::dismiss);
 }
 
-void Batch::run_next_round(std::span<const std::size_t> cells, std::optional<double> ceiling_seconds) {
+void Batch::run_next_round(std::span<const std::size_t> cells, std::optional<double> ceiling_seconds,
+                           TimedSamples& samples) {
     if (next_ == 0 && group_.schedule == Schedule::resident) {
         load(cells);
     }
-    const Start start{leaders_[next_], starts_[next_], load_seconds_, lease_.meter};
+    const Start start{leaders_[next_], starts_[next_], load_seconds_, lease_.meter, samples};
     run_round(run_, group_, cells, start, timing_, ceiling_seconds, rig_);
     ++next_;
     if (std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); })) {

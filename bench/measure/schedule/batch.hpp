@@ -26,7 +26,8 @@ public:
 
     /// For some of the cells that the batch was made for. `ceiling_seconds` bounds a cell's block, if it has
     /// no plan yet.
-    void run_next_round(std::span<const std::size_t> cells, std::optional<double> ceiling_seconds);
+    void run_next_round(std::span<const std::size_t> cells, std::optional<double> ceiling_seconds,
+                        TimedSamples& samples);
 
 private:
     void load(std::span<const std::size_t> cells);

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -25,6 +26,9 @@ struct CheckTarget {
     bool one_at_a_time = false; // the arms do not fit in memory together
 };
 
+/// What each arm's timed work showed of its logits, by the index of the cell.
+using TimedSamples = std::map<std::size_t, Both<std::vector<Sample>>>;
+
 struct Rig {
     StartSession start;
     std::function<double()> seconds; // since the run began
@@ -37,6 +41,10 @@ struct Rig {
     bool is_unattended = false; // nobody is there to mend a setup, so a patch that leaves the GPU is broken
 
     std::function<std::vector<Check>(const CheckTarget&)> check; // empty when no check is asked for
+    /// Adds what some rounds of one of the target's cells showed to the run's checks.
+    std::function<void(std::vector<Check>&, const CheckTarget&, const Cell&,
+                       const Both<std::vector<Sample>>&)>
+        check_timed = [](auto&&...) {};
 
     std::function<void(Run&)> save = [](Run&) {};
     std::function<void(const Run&, const Cell&)> save_block = [](const Run&, const Cell&) {};

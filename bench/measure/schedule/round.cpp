@@ -38,6 +38,7 @@ public:
           rig_(rig),
           first_(start.first),
           meter_(start.meter),
+          samples_(start.samples),
           load_seconds_(start.load_seconds) {}
 
     void resident(Sessions& sessions) {
@@ -48,6 +49,9 @@ public:
             const Cell& cell = run_.cells[index];
             if (sessions.has(cell.arms.base) && sessions.has(cell.arms.patch)) {
                 time_in_turns(sessions, index);
+                for (const Side side : both_sides) {
+                    keep_samples(sessions, index, side);
+                }
             }
         }
     }
@@ -60,6 +64,7 @@ public:
                 const std::optional<Side> side = side_in(run_.cells[index], arm);
                 if (side && !run_.cells[index].failures[*side]) {
                     times[index][*side] = time_alone(sessions, index, *side);
+                    keep_samples(sessions, index, *side);
                     commit_if_paired(index, times[index]);
                 }
             }
@@ -146,6 +151,12 @@ private:
         }
     }
 
+    void keep_samples(Sessions& sessions, std::size_t index, Side side) {
+        if (const std::size_t arm = run_.cells[index].arms[side]; sessions.has(arm)) {
+            std::ranges::move(sessions[arm].take_samples(), std::back_inserter(samples_[index][side]));
+        }
+    }
+
     /// When the leader fails the other still runs: what fails on both arms is not the patch's fault.
     static SlicePair time_pair(Sessions& sessions, Cell& cell, const Work& work, Side leader) {
         SlicePair pair;
@@ -219,6 +230,7 @@ private:
     const Rig& rig_;
     Side first_;
     Meter& meter_;
+    TimedSamples& samples_;
     std::map<std::size_t, std::vector<Conditions>> conditions_; // by cell, of its block so far
     double load_seconds_;
 };

@@ -14,6 +14,7 @@ struct Start {
     Sessions& sessions;  // every arm, having tried to load; none when they are launched one at a time
     double load_seconds; // that those cost
     Meter& meter;
+    TimedSamples& samples; // which it adds to
 };
 
 /// With a timeout that suits the pace that the pilot found.

@@ -68,12 +68,14 @@ void absorb(Run& run, std::span<const std::size_t> cells, const Run& report, con
     for (std::size_t i = 0; i < cells.size(); ++i) {
         Cell& cell = run.cells[cells[i]];
         absorb_cell(cell, report.cells[i], host);
-        if (std::ranges::count(run.checks, cell.id, &Check::cell) == 0) { // a cell's checks come all at once
-            for (const Check& check : report.checks) {
-                if (check.cell == report.cells[i].id) {
-                    run.checks.emplace_back(check).cell = cell.id;
-                }
+        for (const Check& check : report.checks) {
+            if (check.cell != report.cells[i].id) {
+                continue;
             }
+            const auto known = std::ranges::find_if( // that of the timed work grows with each report
+                run.checks,
+                [&](const Check& each) { return each.cell == cell.id && each.kind == check.kind; });
+            (known == run.checks.end() ? run.checks.emplace_back(check) : * known = check).cell = cell.id;
         }
     }
     for (std::size_t arm = 0; arm < run.arms.size(); ++arm) {

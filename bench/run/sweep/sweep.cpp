@@ -150,6 +150,28 @@ private:
         }
     }
 
+    /// Once a batch's starts have ended, so that there is room to run a departure again.
+    void check_timed(const Group& group, TimedSamples& samples) {
+        std::erase_if(samples, [](const auto& cell) { return cell.second.base.empty(); });
+        if (samples.empty() || !rig_.check) {
+            return;
+        }
+        const DeviceLease lease = occupy(run_, group.cells, rig_);
+        for (const auto& [index, of_cell] : samples) {
+            const Cell& cell = run_.cells[index];
+            std::vector<Cell> alike;
+            for (const Cell& other : run_.cells) {
+                if (other.arms == cell.arms && other.model == cell.model && other.settings == cell.settings) {
+                    alike.push_back(other);
+                }
+            }
+            const CheckTarget target{run_.arm(cell, Side::base), run_.arm(cell, Side::patch), group.load,
+                                     alike, group.schedule == Schedule::launch};
+            rig_.check_timed(run_.checks, target, cell, of_cell);
+        }
+        save();
+    }
+
     /// Under a time limit the groups take turns, so that each gets its share. Otherwise each is finished in
     /// turn, while its model is in the file cache.
     void time_all() {
@@ -186,15 +208,27 @@ private:
 
     /// False when the group wants no more, or there is no time for it.
     bool next_batch(Group& group) {
-        std::vector<std::size_t> cells = open_cells(group);
+        const std::vector<std::size_t> cells = open_cells(group);
         if (cells.empty() || group.last_round_seconds >= seconds_left()) {
             return false;
         }
+        TimedSamples samples;
+        try {
+            time_batch(group, cells, samples);
+        } catch (const Interrupted&) {
+            check_timed(group, samples); // its finished rounds count
+            throw;
+        }
+        check_timed(group, samples);
+        return true;
+    }
+
+    void time_batch(Group& group, std::vector<std::size_t> cells, TimedSamples& samples) {
         const double begun = rig_.seconds();
         int rounds = 0;
         for (Batch batch(run_, group, cells, most_rounds_at_once(group), timing_, rig_);
              batch.has_round() && !cells.empty(); cells = open_cells(group), ++rounds) {
-            guarded(group, [&] { batch.run_next_round(cells, block_ceiling_seconds()); });
+            guarded(group, [&] { batch.run_next_round(cells, block_ceiling_seconds(), samples); });
             const bool had_failure =
                 std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); });
             if (had_failure) {
@@ -202,11 +236,10 @@ private:
             }
             rig_.show_round(run_, cells);
             if (had_failure) {
-                return true; // a hang says nothing of the next round
+                return; // a hang says nothing of the next round
             }
         }
         group.last_round_seconds = (rig_.seconds() - begun) / rounds;
-        return true;
     }
 
     /// So that every open cell can have enough blocks for a useful interval.

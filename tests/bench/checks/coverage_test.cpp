@@ -53,5 +53,31 @@ TEST(NotCovered, SaysHowFarTheChecksLooked) {
                 testing::AllOf(Contains("operator tests other than ADD"), Contains("logits of cell 3")));
 }
 
+TEST(NotCovered, NamesKernelsThatNoCheckEntered) {
+    bench::Run run = run_with({passed_check("logits", {}), passed_check("ops", {})});
+    run.checks.front().figures[figure::kernels_left_out.key] = std::string("fused_a\nfused_b");
+    run.checks.back().figures[figure::launches_counted.key] = false;
+    EXPECT_THAT(not_covered(run),
+                testing::AllOf(Contains("fused_a and 1 more kernels in the comparison by layers"),
+                               Contains("whether the patch's kernels ran in the operator tests")));
+}
+
+TEST(VerdictOfChecks, UncheckedIsNeverAPass) {
+    const auto verdict_with = [](CheckStatus status, const Properties& figures) {
+        bench::Run run =
+            run_with({passed_check("tokens", {}),
+                      {.kind = CheckKind::logits, .cell = 1, .status = status, .figures = figures}});
+        run.timing_asked = false;
+        run.cells.front().checked = true;
+        return verdict_of(run);
+    };
+    const Properties required{{figure::required.key, true}};
+    EXPECT_EQ(verdict_with(CheckStatus::not_run, {}), Verdict::passed);
+    EXPECT_EQ(verdict_with(CheckStatus::not_run, required), Verdict::not_measured);
+    EXPECT_EQ(verdict_with(CheckStatus::preexisting, required), Verdict::not_measured);
+    EXPECT_EQ(verdict_with(CheckStatus::failed, required), Verdict::wrong);
+    EXPECT_EQ(verdict_with(CheckStatus::failed, {{figure::unanswered.key, true}}), Verdict::broken);
+}
+
 } // namespace
 } // namespace fuselab::bench

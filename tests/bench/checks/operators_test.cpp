@@ -1,6 +1,7 @@
 // The operator check, on shell scripts that print what test-backend-ops does.
 #include "bench/checks/operators.hpp"
 #include "bench/system/files.hpp"
+#include "engine/base/strings.hpp"
 
 #include <gmock/gmock.h>
 
@@ -48,13 +49,14 @@ protected:
 TEST_F(OperatorCheck, EqualRunsPassAndNewCasesAreCounted) {
     const Check check = compare(healthy, healthy + std::string("; case_ 'ADD_NORM(n=1)' OK"));
     EXPECT_EQ(check.status, passed);
-    EXPECT_EQ(check.summary, "3 cases; 1 new");
+    EXPECT_EQ(check.summary, "3 cases (ADD 1/1, ADD_NORM 1/1, MUL 1/1); 1 new");
 }
 
 TEST_F(OperatorCheck, AFailureIsRepeatedOnBothArms) {
     const Check own = compare(healthy, bad_add);
     EXPECT_EQ(own.status, failed);
-    EXPECT_EQ(own.summary, "2 cases; 1 newly failing: ADD(ne=[1,2])");
+    EXPECT_EQ(own.summary,
+              "2 cases (ADD 0/1, MUL 1/1); 1 newly failing: ADD(ne=[1,2]) [ADD] NMSE = 0.5 > 0.0005");
     EXPECT_THAT(read_file(folder.path() / "base/bin/test-backend-ops.calls"),
                 HasSubstr(R"(test -b CUDA0 -o ADD -p ^(ne=\[1,2\])$)"));
 
@@ -64,8 +66,34 @@ TEST_F(OperatorCheck, AFailureIsRepeatedOnBothArms) {
     EXPECT_EQ(compare(bad_add, bad_add).status, preexisting);
     EXPECT_EQ(compare(healthy, fails_in_run(1)).status, flaky);
     EXPECT_EQ(compare(fails_in_run(3), bad_add).status, flaky);
-    EXPECT_EQ(compare(bad_add, healthy).summary, "2 cases; 1 fixed");
+    EXPECT_EQ(compare(bad_add, healthy).summary, "2 cases (ADD 1/1, MUL 1/1); 1 fixed");
     EXPECT_EQ(compare(healthy, healthy + std::string("; case_ 'NEW(n=1)' FAIL")).status, failed);
+}
+
+TEST_F(OperatorCheck, EveryFailingCaseIsGivenWithItsError) {
+    const auto cases = [](const std::string& result) {
+        return "for n in $(seq 30); do case_ \"ADD(n=$n)\" " + result + "; done";
+    };
+    const auto listed = find<std::string>(compare(cases("OK"), cases("FAIL")).figures, "newly_failing_cases");
+    EXPECT_THAT(items_of(*listed, '\n'),
+                testing::AllOf(testing::SizeIs(30), testing::Each(HasSubstr("NMSE = 0.5"))));
+}
+
+TEST_F(OperatorCheck, CasesThatNeverEnterThePatchsKernelSaySo) {
+    Cell cell;
+    cell.census = {{"cupti", 1, {{"add", 2}}}, {"cupti", 1, {{"add", 1}, {"add_norm", 1}}}};
+    const auto launching = [&](const std::string& kernel) {
+        const std::string trace =
+            "; printf 'kernel 0 " + kernel + R"(\nlaunch 0 1 5\nend\n' > "$FUSELAB_TRACE_FOLDER/t")";
+        const Both<Arm> arms{arm_with("base", healthy),
+                             arm_with("patch", healthy + (kernel.empty() ? "" : trace))};
+        return check_operators({&arms.base, &arms.patch}, "CUDA0", {}, 60, {&cell, 1});
+    };
+    EXPECT_EQ(find(launching("add").figures, figure::kernels_left_out), "add_norm");
+    EXPECT_THAT(launching("add").summary, HasSubstr("1 of the patch's 1 kernels never ran in it"));
+    EXPECT_EQ(find(launching("add_norm").figures, figure::kernels_left_out), std::nullopt);
+    EXPECT_EQ(find(launching("add_norm").figures, figure::launches_counted), true);
+    EXPECT_EQ(find(launching("").figures, figure::launches_counted), false);
 }
 
 TEST_F(OperatorCheck, DroppedSupportFailsThoughTheProgramPasses) {
@@ -78,7 +106,7 @@ TEST_F(OperatorCheck, DroppedSupportFailsThoughTheProgramPasses) {
 TEST_F(OperatorCheck, NoCaseIsNeverAPass) {
     EXPECT_EQ(compare(":", ":").status, not_run);
     EXPECT_EQ(compare(healthy, healthy, {.ops_parameters = "absent"}).status, not_run);
-    EXPECT_EQ(compare(healthy, healthy, {.ops = {"ADD", "MLU"}}).summary, "1 cases, none of MLU");
+    EXPECT_EQ(compare(healthy, healthy, {.ops = {"ADD", "MLU"}}).summary, "1 cases (ADD 1/1), none of MLU");
     EXPECT_EQ(compare(healthy, healthy, {.ops = {"ADD", "MLU"}}).status, not_run);
     const Arm bare;
     EXPECT_EQ(check_operators({&bare, &bare}, "", {}, 1).summary, "the base has no test-backend-ops");

@@ -6,6 +6,8 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <map>
+#include <set>
 
 namespace fuselab::bench {
 namespace {
@@ -14,24 +16,17 @@ using enum CheckStatus;
 using Logits = std::vector<float>;
 using testing::HasSubstr;
 
-std::vector<Check> results_of(const ScriptedArm& base, const ScriptedArm& patch,
-                              const CheckOptions& options = {}, std::int64_t depth = 0) {
-    const Both<Arm> arms{{.text = "base", .family = base.family}, {.text = "patch", .family = patch.family}};
-    std::map<std::string, int> starts;
-    const auto start = [&](const Arm& arm, const Load&) {
-        return std::make_unique<ScriptedModel>(arm.text == "base" ? base : patch, starts[arm.text]++);
-    };
-    return check_outputs({{&arms.base, &arms.patch},
-                          {.settings = {{"depth", depth}, {"ubatch", std::int64_t{64}}}},
-                          start,
-                          true},
-                         options);
+std::vector<Check> results_of(const ScriptedArm& base, const ScriptedArm& patch, CheckOptions options = {},
+                              std::int64_t depth = 0, const std::vector<bench::Test>& tests = {}) {
+    options.starts = options.starts.value_or(2);
+    return check_outputs(ScriptedPair(base, patch, tests, depth).pairing(), options);
 }
 
 std::map<std::string, Check> checks_of(const ScriptedArm& base, const ScriptedArm& patch,
-                                       const CheckOptions& options = {}, std::int64_t depth = 0) {
+                                       const CheckOptions& options = {}, std::int64_t depth = 0,
+                                       const std::vector<bench::Test>& tests = {}) {
     std::map<std::string, Check> checks;
-    for (const Check& check : results_of(base, patch, options, depth)) {
+    for (const Check& check : results_of(base, patch, options, depth, tests)) {
         checks[std::string(name_of(check.kind))] = check;
     }
     return checks;
@@ -48,18 +43,21 @@ void scramble(Logits& logits) {
 
 TEST(OutputChecks, IdenticalArmsPassBitForBit) {
     auto checks = checks_of({}, {}, {.parity = Parity::exact});
-    EXPECT_EQ(checks.size(), 2);
+    EXPECT_EQ(checks.size(), 3);
     EXPECT_EQ(checks["tokens"].status, passed);
     EXPECT_EQ(checks["tokens"].first_difference, std::nullopt);
     EXPECT_EQ(checks["tokens"].figures.at("base_sha256"), checks["tokens"].figures.at("patch_sha256"));
     EXPECT_EQ(checks["logits"].status, passed);
-    EXPECT_EQ(checks["logits"].summary, "bit-identical at batches 1, 2, 4, 8, 64");
+    EXPECT_THAT(checks["logits"].summary,
+                testing::MatchesRegex("bit-identical at batches 1-9, [3-6][13579], 1?[0-9]+"));
+    EXPECT_EQ(checks["repeat"].summary, "the patch gives the same bits in 2 starts");
 }
 
 TEST(OutputChecks, TokensMayPartAtANearTieUnlessParityIsExact) {
     auto checks = checks_of({}, {round_differently});
     EXPECT_EQ(checks["logits"].status, passed);
     EXPECT_EQ(checks["tokens"].status, passed);
+    EXPECT_THAT(checks["logits"].summary, testing::StartsWith("changed, within rounding"));
     EXPECT_EQ(checks["tokens"].first_difference, 19); // the longest prompt has 32 tokens
     EXPECT_NE(checks["tokens"].figures.at("base_sha256"), checks["tokens"].figures.at("patch_sha256"));
     EXPECT_EQ(checks_of({}, {round_differently}, {.kinds = {CheckKind::tokens}})["tokens"].status, passed);
@@ -70,7 +68,7 @@ TEST(OutputChecks, TokensMayPartAtANearTieUnlessParityIsExact) {
 }
 
 TEST(OutputChecks, WithoutLogitsDifferingTokensFail) {
-    auto checks = checks_of({}, {.alter = round_differently, .gives_logits = false});
+    auto checks = checks_of({.gives_logits = false}, {.alter = round_differently, .gives_logits = false});
     EXPECT_EQ(checks["logits"].status, not_run);
     EXPECT_EQ(checks["tokens"].status, failed);
 }
@@ -124,7 +122,7 @@ TEST(OutputChecks, OnlyAModelWithExpertsMayHaveAStrayRow) {
 }
 
 TEST(OutputChecks, AFaultAtOneBatchSizeIsFoundAndNamed) {
-    for (const int batch : {1, 2, 4, 8, 64}) {
+    for (const int batch : {1, 2, 3, 4, 5, 6, 7, 8, 9}) {
         const auto fault = [&](Logits& logits, const Step& step) {
             step.batch == batch ? scramble(logits) : void();
         };
@@ -132,6 +130,71 @@ TEST(OutputChecks, AFaultAtOneBatchSizeIsFoundAndNamed) {
         EXPECT_EQ(logits.status, failed);
         EXPECT_EQ(find<std::int64_t>(logits.figures, "failed_batch"), batch);
     }
+}
+
+TEST(OutputChecks, EachCellsOwnShapesAreChecked) {
+    const std::vector<std::pair<bench::Test, std::function<bool(const Step&)>>> faults{
+        {{.prompt = 64}, [](const Step& step) { return step.batch == 64 && step.rows == 1; }},
+        {{.prompt = 20}, [](const Step& step) { return step.batch == 20; }},
+        {{.prompt = 900}, [](const Step& step) { return step.position >= 800; }},
+        {{.generate = 128}, [](const Step& step) { return step.context == 128; }},
+        {{.generate = 256}, [](const Step& step) { return step.position == 255; }},
+        {{.prompt = 200, .generate = 4}, [](const Step& step) { return step.position == 203; }}};
+    for (const auto& [test, when] : faults) {
+        const ScriptedArm patch{[&, &is_due = when](Logits& logits, const Step& step) {
+            is_due(step) ? scramble(logits) : void();
+        }};
+        EXPECT_EQ(checks_of({}, patch)["logits"].status, passed) << test.name();
+        EXPECT_EQ(checks_of({}, patch, {}, 0, {test})["logits"].status, failed) << test.name();
+    }
+}
+
+TEST(OutputChecks, RaggedSizesAndTokensFollowTheSeedWhichIsRecorded) {
+    const auto ragged = [](Logits& logits, const Step& step) {
+        step.batch > 32 && step.batch % 2 == 1 ? scramble(logits) : void();
+    };
+    std::set<std::string> batches;
+    for (std::uint32_t seed = 0; seed < 4; ++seed) {
+        const Check logits = checks_of({}, {ragged}, {.seed = seed})["logits"];
+        EXPECT_EQ(logits.status, failed);
+        EXPECT_EQ(find<std::int64_t>(logits.figures, "seed"), seed);
+        EXPECT_EQ(logits, checks_of({}, {ragged}, {.seed = seed})["logits"]);
+        batches.insert(*find<std::string>(logits.figures, "batches"));
+    }
+    EXPECT_GT(batches.size(), 1);
+}
+
+TEST(OutputChecks, SeveralSequencesAreCheckedWhereBothArmsHaveThem) {
+    const auto leak = [](Logits& logits, const Step& step) {
+        step.sequences > 2 ? scramble(logits) : void();
+    };
+    const ScriptedArm server{.has_sequences = true};
+    EXPECT_THAT(checks_of(server, server)["logits"].summary, HasSubstr("in 4 sequences"));
+    EXPECT_THAT(checks_of(server, {.alter = leak, .has_sequences = true})["logits"].summary,
+                HasSubstr("at batch 4 of 4 sequences"));
+    EXPECT_EQ(checks_of({}, server)["logits"].status, passed);
+    EXPECT_EQ(checks_of(server, {.family = Family::engine})["logits"].status, passed);
+    EXPECT_TRUE(is_unanswered(checks_of(server, {})["logits"]));
+}
+
+TEST(OutputChecks, APatchMustRepeatItselfWhereTheBaseDoes) {
+    const auto in_start = [](int start, const std::function<void(Logits&)>& fault) {
+        return ScriptedArm{
+            [=](Logits& logits, const Step& step) { step.start == start ? fault(logits) : void(); }};
+    };
+    const auto nudge = [](Logits& logits) { logits[5] += 1e-5F; };
+    const auto repeat_of = [](const ScriptedArm& base, const ScriptedArm& patch,
+                              const CheckOptions& options) {
+        return checks_of(base, patch, options)["repeat"];
+    };
+    EXPECT_EQ(repeat_of({}, in_start(1, nudge), {}).status, failed);
+    EXPECT_EQ(repeat_of({}, in_start(1, nudge), {.nondeterministic = true}).status, passed);
+    EXPECT_EQ(repeat_of({}, in_start(1, scramble), {.nondeterministic = true}).status, failed);
+    EXPECT_EQ(repeat_of(in_start(1, nudge), in_start(1, nudge), {}).status, flaky);
+    EXPECT_EQ(repeat_of(in_start(1, nudge), in_start(1, scramble), {}).status, failed);
+    EXPECT_THAT(repeat_of({}, in_start(6, scramble), {.starts = 16}).summary,
+                HasSubstr("start 7 of the patch"));
+    EXPECT_EQ(repeat_of(in_start(5, nudge), in_start(6, nudge), {.starts = 16}).status, flaky);
 }
 
 TEST(OutputChecks, ALateFaultNeedsALongerCheckOrADepth) {
@@ -160,6 +223,11 @@ TEST(OutputChecks, NanFailsWhoeverHasIt) {
     };
     EXPECT_EQ(checks_of({}, {poison})["logits"].status, failed);
     EXPECT_EQ(checks_of({poison}, {poison})["logits"].status, preexisting);
+    EXPECT_FALSE(is_missing(checks_of({poison}, {poison})["logits"]));
+
+    const auto all = [](Logits& logits, const Step&) { logits[9] = NAN; };
+    EXPECT_THAT(results_of({all}, {all}),
+                testing::AllOf(testing::SizeIs(2), testing::Each(testing::Truly(is_missing))));
 
     const auto mask = [](Logits& logits, const Step&) { logits[9] = -INFINITY; };
     EXPECT_EQ(checks_of({mask}, {mask})["logits"].status, passed);
@@ -229,19 +297,30 @@ TEST(OutputChecks, APatchThatRunsOutOfMemoryIsTriedAloneAndThenBlamed) {
 
 TEST(OutputChecks, CrashesAreThePatchsOnlyWhereTheBaseHasNone) {
     const Check crashed = checks_of({}, {.crashes_at_batch = 4})["logits"];
-    EXPECT_EQ(crashed.status, failed);
+    EXPECT_TRUE(is_unanswered(crashed));
     EXPECT_EQ(crashed.summary, "the patch: illegal memory access (at batch 4)");
     EXPECT_EQ(checks_of({.crashes_at_batch = 4}, {.crashes_at_batch = 4})["logits"].status, preexisting);
     EXPECT_EQ(checks_of({}, {.aborts_at_exit = true})["exit"].status, failed);
     EXPECT_EQ(checks_of({.aborts_at_exit = true}, {.aborts_at_exit = true})["exit"].status, preexisting);
 }
 
-TEST(OutputChecks, WhatCouldNotBeAskedIsNotRun) {
-    const ScriptedArm silent{.gives_tokens = false, .gives_logits = false};
-    for (const std::vector<Check>& results : {results_of(silent, silent), results_of({}, {.loads = false})}) {
-        EXPECT_THAT(results, testing::AllOf(testing::SizeIs(2),
-                                            testing::Each(testing::Field(&Check::status, not_run))));
-    }
+TEST(OutputChecks, WhatCouldNotBeAskedIsNeverAPass) {
+    using testing::Each;
+    using testing::Truly;
+    const auto both = [](auto matcher) { return testing::AllOf(testing::SizeIs(2), Each(matcher)); };
+    const auto silent = [](Family family) {
+        return ScriptedArm{.gives_tokens = false, .gives_logits = false, .family = family};
+    };
+    const auto is_left_out = [](const Check& check) { return check.status == not_run && !is_missing(check); };
+    const ScriptedArm own = silent(Family::other);
+    EXPECT_THAT(results_of(own, own), both(Truly(is_left_out)));
+    EXPECT_THAT(results_of({.family = Family::engine}, own), both(Truly(is_left_out)));
+    EXPECT_THAT(results_of(own, {.family = Family::engine}), both(Truly(is_left_out)));
+    EXPECT_THAT(results_of(own, own, {.named = default_checks()}), both(Truly(is_missing)));
+    EXPECT_THAT(results_of(silent(Family::llama_cpp), silent(Family::llama_cpp)), both(Truly(is_missing)));
+    EXPECT_THAT(results_of({.loads = false}, {}), both(Truly(is_missing)));
+    EXPECT_THAT(results_of({}, own), both(Truly(is_unanswered)));
+    EXPECT_THAT(results_of({}, {.loads = false}), both(Truly(is_unanswered)));
     EXPECT_TRUE(results_of({}, {}, {.kinds = {}}).empty());
 }
 

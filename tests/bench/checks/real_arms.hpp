@@ -21,7 +21,7 @@ inline Arm planted_arm(const std::string& bug, const std::string& amount = "0") 
 
 /// On one CPU thread, with a micro-batch of 64. The patch's settings are changed by `patch_settings`.
 inline std::map<std::string, Check> check_arms(const Arm& base, const Arm& patch, const std::string& model,
-                                               const CheckOptions& options = {},
+                                               CheckOptions options = {},
                                                const Settings& patch_settings = {}) {
     const Settings settings{
         {"devices", std::string("CPU")}, {"threads", std::int64_t{1}}, {"ubatch", std::int64_t{64}}};
@@ -31,6 +31,7 @@ inline std::map<std::string, Check> check_arms(const Arm& base, const Arm& patch
         }
         return start_session(arm, load);
     };
+    options.starts = 2;
     std::map<std::string, Check> checks;
     for (const Check& check : check_outputs({{&base, &patch}, {model, settings}, start}, options)) {
         checks[std::string(name_of(check.kind))] = check;

@@ -151,8 +151,8 @@ TEST_F(RunCommand, ASettingThatTheEngineRefusesFailsItsCellWhereverItStands) {
     expect_refusal("run --quick -p 0 --device CPU --logical-devices 32,33" + briefly, "32");
 }
 
-TEST_F(RunCommand, ACheckThatWasAskedForAndNotRunIsWarnedOf) {
-    EXPECT_THAT(json_of("check -p 0 --ops ADD" + briefly, 0)["warnings"].dump(),
+TEST_F(RunCommand, ACheckThatWasAskedForAndNotRunLeavesTheRunNotMeasured) {
+    EXPECT_THAT(json_of("check -p 0 --ops ADD" + briefly, 3)["warnings"].dump(),
                 HasSubstr("the ops check was asked for"));
 }
 

@@ -3,7 +3,6 @@
 #include "bench/arms/drivers/drivers.hpp"
 #include "bench/arms/llama_worker.hpp"
 #include "bench/system/capture.hpp"
-#include "engine/formats/gguf/mapped_file.hpp"
 #include "engine/formats/quantize.hpp"
 
 namespace fuselab::engine {
@@ -20,9 +19,10 @@ Result answer(bench::Outcome<Result> outcome) {
 }
 
 void append_logits(bench::Session& peer, const bench::LogitsRequest& request, std::vector<float>& logits) {
-    answer(peer.logits(request));
-    const std::vector<float> rows = dequantized(DataType::f32, MappedFile(request.file).bytes());
-    logits.insert(logits.end(), rows.begin(), rows.end());
+    const bench::OutboxFile file = answer(peer.logits(request)).file;
+    const std::size_t count = file.size() / sizeof(float);
+    logits.resize(logits.size() + count);
+    EXPECT_TRUE(file.read(0, std::as_writable_bytes(std::span(logits).last(count))));
 }
 
 } // namespace
@@ -87,16 +87,15 @@ std::unique_ptr<bench::Session> WithLlamaCpp::load(const std::filesystem::path& 
 
 Floats WithLlamaCpp::peer_logits(bench::Session& peer, const std::vector<Token>& tokens,
                                  std::optional<int> batch) const {
-    const std::string file = folder / "logits";
     Floats logits;
     if (batch) {
-        append_logits(peer, {.tokens = tokens, .batch = *batch, .file = file}, logits);
+        append_logits(peer, {.tokens = tokens, .batch = *batch}, logits);
         return logits;
     }
     const std::vector<Token> prompt(tokens.begin(), tokens.end() - decode_steps);
     const std::vector<Token> steps(tokens.end() - decode_steps, tokens.end());
-    append_logits(peer, {.tokens = prompt, .batch = static_cast<int>(prompt.size()), .file = file}, logits);
-    append_logits(peer, {.prefix = prompt, .tokens = steps, .file = file}, logits);
+    append_logits(peer, {.tokens = prompt, .batch = static_cast<int>(prompt.size())}, logits);
+    append_logits(peer, {.prefix = prompt, .tokens = steps}, logits);
     return logits;
 }
 

@@ -50,6 +50,13 @@ void reach_position(engine::Session& session, const TimedWork& work) {
     }
 }
 
+void close_whole(std::ofstream& file, const std::filesystem::path& path) {
+    file.close();
+    if (!file) {
+        throw Error(ErrorKind::system, fmt::format("cannot write logits to {}", path.string()));
+    }
+}
+
 } // namespace
 
 Timing time_work(engine::Session& session, const TimedWork& work) {
@@ -132,10 +139,38 @@ void write_logits(engine::Session& session, const LogitsWork& work) {
             session.prefill(batch, write);
         }
     });
-    file.close();
-    if (!file) {
-        throw Error(ErrorKind::system, fmt::format("cannot write logits to {}", work.file.string()));
-    }
+    close_whole(file, work.file);
+}
+
+CutRecord write_cuts(engine::Session& session, const LogitsWork& work, Cut cut) {
+    const engine::Cuts cuts{cuts_after(cut, 0), cuts_after(cut, 1)};
+    const std::int64_t width = session.model().sizes.width;
+    const std::int64_t vocabulary = session.model().vocabulary;
+    const std::int64_t first_wanted = std::ssize(work.tokens) - work.rows;
+    CutRecord record(std::ssize(work.tokens));
+    session.rewind(0);
+    in_batches(work.prefix, session.micro_batch(), [&](auto batch) {
+        record.begin(batch, std::nullopt);
+        session.evaluate_in_pieces(batch, engine::Logits::none, cuts, record.replacement(width));
+    });
+    std::int64_t end = 0;
+    in_batches(work.tokens, std::min(work.batch, session.micro_batch()), [&](auto batch) {
+        record.begin(batch, end);
+        end += std::ssize(batch);
+        const engine::Logits wanted = end - first_wanted > 1 ? engine::Logits::all : engine::Logits::last;
+        const engine::Results results =
+            session.evaluate_in_pieces(batch, wanted, cuts, record.replacement(width));
+        for (const auto& [block, rows] : results.cuts) {
+            record.add_stream(block, rows, width);
+        }
+        for (std::int64_t token = std::max(first_wanted, end - std::ssize(batch)); token < end; ++token) {
+            record.add_logits(token, results.logits.last((end - token) * vocabulary).first(vocabulary));
+        }
+    });
+    std::ofstream file(work.file, std::ios::binary);
+    record.write(file);
+    close_whole(file, work.file);
+    return record;
 }
 
 } // namespace fuselab::bench

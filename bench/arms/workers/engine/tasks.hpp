@@ -1,6 +1,7 @@
 // The work that the lab asks of the engine: timed tokens, greedy generation and logits.
 #pragma once
 
+#include "bench/arms/workers/protocol/cuts.hpp"
 #include "bench/arms/workers/protocol/timed_work.hpp"
 #include "bench/core/speculation.hpp"
 #include "engine/runtime/session.hpp"
@@ -52,5 +53,8 @@ struct LogitsWork {
 };
 
 void write_logits(engine::Session& session, const LogitsWork& work);
+
+/// The same work in pieces. It writes the record that it returns.
+CutRecord write_cuts(engine::Session& session, const LogitsWork& work, Cut cut);
 
 } // namespace fuselab::bench

@@ -3,6 +3,7 @@
 #include "bench/arms/workers/engine/fields.hpp"
 #include "bench/arms/workers/engine/greedy_tokenizer.hpp"
 #include "bench/arms/workers/engine/tasks.hpp"
+#include "bench/core/names.hpp"
 #include "bench/core/settings.hpp"
 #include "engine/runtime/traffic.hpp"
 
@@ -46,6 +47,7 @@ Json describe(engine::Session& session) {
                   {"protocol", 1},
                   {reported::devices.key, fmt::format("{}", fmt::join(used, "/"))},
                   {"vocab", session.model().vocabulary},
+                  {"fold", fold_width},
                   {"experts", session.model().sizes.experts},
                   {reported::weight_bytes.key, engine::traffic_of(session.decode_graph(), 0).weight_bytes},
                   {"memory_bytes", memory_bytes}};
@@ -179,8 +181,17 @@ Json EngineWorker::logits(const Json& request) {
                     .file = text_of(request, "file")};
     const std::int64_t tokens = std::ssize(work.tokens);
     work.rows = std::min<std::int64_t>(tokens, count_of(request, "last", tokens));
-    write_logits(session(), work);
-    return {{"rows", work.rows}, {"vocab", session().model().vocabulary}};
+    const std::string cut = text_of(request, "cut");
+    if (cut.empty()) {
+        write_logits(session(), work);
+        return {{"rows", work.rows}, {"vocab", session().model().vocabulary}};
+    }
+    session().take_launches();
+    const CutRecord record = write_cuts(session(), work, named<Cut>(cut, "cut"));
+    for (const auto& [kernel, count] : session().take_launches()) {
+        launches_[kernel] += count;
+    }
+    return {{"rows", record.rows()}, {"vocab", fold_width}, {"cuts", record.blocks()}};
 }
 
 } // namespace fuselab::bench

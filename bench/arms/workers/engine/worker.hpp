@@ -33,7 +33,7 @@ private:
     std::int64_t batch_ = 1;
     std::int64_t context_ = 0;
     std::optional<MtpSpeculation> mtp_;
-    engine::LaunchCounts launches_; // of timed work since the last census
+    engine::LaunchCounts launches_; // of timed work and cuts since the last census
 };
 
 } // namespace fuselab::bench

@@ -18,20 +18,30 @@ std::optional<int> layer_in(std::string_view name, std::string_view stem) {
     return std::nullopt;
 }
 
-/// The block whose result this node adds to the stream. Every architecture names a layer's output alike. The
-/// sum in the middle of a layer has several names, and any other is known by its reading that output.
-std::optional<int> block_ended_by(const ggml_tensor& node) {
-    if (const std::optional<int> layer = layer_in(node.name, "l_out")) {
+/// Every architecture names a layer's output alike, and the sum in the middle of a layer in one of few ways.
+std::optional<int> block_named(std::string_view name) {
+    if (const std::optional<int> layer = layer_in(name, "l_out")) {
         return 2 * *layer + 1;
     }
     for (const char* stem : {"ffn_inp", "attn_residual", "sa_out"}) {
-        if (const std::optional<int> layer = layer_in(node.name, stem)) {
+        if (const std::optional<int> layer = layer_in(name, stem)) {
             return 2 * *layer;
         }
     }
+    return std::nullopt;
+}
+
+/// The block whose result this node adds to the stream. A sum of another name is known by what it reads: a
+/// layer's output, or for the last layer's own, which may be renamed for a later use, the sum before it.
+std::optional<int> block_ended_by(const ggml_tensor& node) {
+    const std::string_view name = node.name;
+    if (block_named(name) || node.op != GGML_OP_ADD) {
+        return block_named(name);
+    }
     for (const ggml_tensor* term : {node.src[0], node.src[1]}) {
-        if (const auto before = node.op == GGML_OP_ADD ? layer_in(term->name, "l_out") : std::nullopt) {
-            return 2 * (*before + 1);
+        const std::optional<int> before = block_named(term->name);
+        if (before && (is_feed_forward(*before) || name.find('-') == std::string_view::npos)) {
+            return *before + 1;
         }
     }
     return std::nullopt;

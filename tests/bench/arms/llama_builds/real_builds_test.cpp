@@ -44,7 +44,7 @@ TEST_F(RealBuilds, RunOneAtATimeWithTheirChecks) {
 }
 
 TEST_F(RealBuilds, RunThroughLlamaBenchWithFlagsOfTheirOwn) {
-    expect_timed(json_of(run_line("--args '--poll 0'"), 0), "launch", "llama-bench");
+    expect_timed(json_of(run_line("--args '--poll 0' --checks none"), 0), "launch", "llama-bench");
     const Json refused = json_of(run_line("--patch-args --no-such-flag"), 1);
     EXPECT_EQ(refused["verdict"], "broken");
     EXPECT_THAT(refused["cells"][0]["failures"]["patch"]["log_tail"].get<std::string>(),

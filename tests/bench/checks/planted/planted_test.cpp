@@ -1,4 +1,5 @@
 // The default checks catch bugs planted in the real engine, and pass its honest fusions.
+#include "bench/checks/tolerance.hpp"
 #include "bench/system/files.hpp"
 #include "engine/synthetic/synthetic.hpp"
 #include "tests/bench/checks/real_arms.hpp"
@@ -24,7 +25,7 @@ private:
 TEST_F(PlantedBug, NoneLetsEveryFusionPass) {
     for (const Arm& patch : {engine_arm("default"), planted_arm("none")}) {
         auto checks = checks_of(patch);
-        EXPECT_EQ(checks.size(), 2);
+        EXPECT_EQ(checks.size(), 3);
         EXPECT_EQ(checks["tokens"].status, passed) << checks["tokens"].summary;
         EXPECT_EQ(checks["logits"].status, passed) << checks["logits"].summary;
     }
@@ -32,6 +33,13 @@ TEST_F(PlantedBug, NoneLetsEveryFusionPass) {
 
 TEST_F(PlantedBug, AWrongEpsilon) {
     EXPECT_EQ(checks_of(planted_arm("epsilon", "1e-2"))["logits"].status, failed);
+}
+
+TEST_F(PlantedBug, ASmallFaultInAFusionThatSpansTwoBlocks) {
+    const Check logits = checks_of(planted_arm("fused", "3e-5"), {.kinds = {CheckKind::logits}})["logits"];
+    EXPECT_LT(find<double>(logits.figures, "typical_error"), one_engine_tolerance.typical_error);
+    EXPECT_EQ(logits.status, failed);
+    EXPECT_EQ(find<std::int64_t>(logits.figures, "failed_layer"), 0) << logits.summary;
 }
 
 TEST_F(PlantedBug, AReadOfAnElidedNode) {

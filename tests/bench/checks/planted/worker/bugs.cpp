@@ -70,7 +70,7 @@ public:
         Addresses addresses = planned;
         const Attention attention =
             std::get<Attention>(middle_node<Attention>(graph, [](const auto&) { return true; })->op);
-        if (bug_ == "epsilon") {
+        if (bug_ == "epsilon" || bug_ == "fused") {
             change_epsilon(graph);
         } else if (bug_ == "elided" ||
                    (bug_ == "batch" && graph[attention.output].rows == static_cast<int>(amount_))) {
@@ -89,7 +89,8 @@ public:
 private:
     void change_epsilon(Graph& graph) const {
         for (Node& node : graph.nodes) {
-            if (auto* norm = std::get_if<RmsNorm>(&node.op)) {
+            if (auto* norm = std::get_if<RmsNorm>(&node.op);
+                norm != nullptr && (norm->add || bug_ == "epsilon")) {
                 norm->norm.epsilon = static_cast<float>(amount_);
             }
         }

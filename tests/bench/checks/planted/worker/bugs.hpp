@@ -10,6 +10,7 @@ namespace fuselab::engine {
 
 /// `bug` is one of:
 ///   epsilon     every norm uses `amount` as its epsilon
+///   fused       the same, but only in the norms that are fused with the sum before them
 ///   elided      the middle layer's fused add and norm does not write the sum, which the next residual reads
 ///   batch       the same, but only in evaluations of `amount` tokens
 ///   stale       the middle layer's products read the shared quantized activation of the evaluation before

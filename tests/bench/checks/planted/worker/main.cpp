@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
                                             request.value("ubatch", 512),
                                             "rms_norm_mul,add_rms_norm,shared_quantize"};
             session.emplace(request["model"].get<std::string>(), settings, std::move(hardware));
-            reply = {{"ok", true}};
+            reply = {{"ok", true}, {"fold", bench::fold_width}};
         } else if (request["op"] == "time") {
             const bench::TimedWork work{request["prompt"], request["generate"], request["position"],
                                         request["seed"], 2048};
@@ -33,10 +33,16 @@ int main(int argc, char** argv) {
         } else if (request["op"] == "generate") {
             reply = {{"tokens", bench::generate_greedily(*session, request["prompt"], request["tokens"])}};
         } else if (request["op"] == "logits") {
-            bench::write_logits(*session,
-                                {request.value("prefix", bench::Tokens{}), request["tokens"],
-                                 request["batch"], request["last"], request["file"].get<std::string>()});
-            reply = {{"rows", request["last"]}, {"vocab", session->model().vocabulary}};
+            const bench::LogitsWork work{request.value("prefix", bench::Tokens{}), request["tokens"],
+                                         request["batch"], request["last"],
+                                         request["file"].get<std::string>()};
+            if (const auto cut = bench::cut_named(request.value("cut", ""))) {
+                const bench::CutRecord record = bench::write_cuts(*session, work, *cut);
+                reply = {{"rows", record.rows()}, {"vocab", bench::fold_width}, {"cuts", record.blocks()}};
+            } else {
+                bench::write_logits(*session, work);
+                reply = {{"rows", work.rows}, {"vocab", session->model().vocabulary}};
+            }
         }
         std::cout << reply << '\n' << std::flush;
     }
