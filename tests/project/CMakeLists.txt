@@ -15,6 +15,8 @@ endforeach()
 file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/targets.tsv "${listing}")
 fuselab_python_test(Project.Includes includes_test.py ENVIRONMENT FUSELAB_TARGETS=${CMAKE_CURRENT_BINARY_DIR}/targets.tsv)
 
+fuselab_python_test(Project.CudaTargets cuda_targets_test.py ENVIRONMENT CMAKE=${CMAKE_COMMAND})
+
 fuselab_python_test(Project.Installation installation_test.py HEAVY
                     ENVIRONMENT CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CXX=${CMAKE_CXX_COMPILER})
 

@@ -1,0 +1,62 @@
+# What an nvcc can build for the cards of this machine. It needs no project, so that a script can ask too.
+
+# fuselab_cuda_obstacle(NVCC RESULT): why that compiler cannot build the kernels at all, or nothing.
+function(fuselab_cuda_obstacle nvcc result)
+    execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+    set(obstacle "")
+    if(NOT banner MATCHES "release ([0-9]+\\.[0-9]+)")
+        set(obstacle "${nvcc} does not give its version")
+    elseif(CMAKE_MATCH_1 VERSION_LESS 12.4)
+        set(obstacle "${nvcc} is version ${CMAKE_MATCH_1}, and 12.4 or newer is needed")
+    else()
+        set(host_compiler "")
+        if(CMAKE_CUDA_HOST_COMPILER)
+            set(host_compiler -ccbin ${CMAKE_CUDA_HOST_COMPILER})
+        elseif(DEFINED ENV{CUDAHOSTCXX})
+            set(host_compiler -ccbin $ENV{CUDAHOSTCXX})
+        endif()
+        separate_arguments(flags NATIVE_COMMAND "$ENV{CUDAFLAGS} ${CMAKE_CUDA_FLAGS}")
+        execute_process(COMMAND ${nvcc} ${host_compiler} ${flags} -E -x cu /dev/null
+                        RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
+        if(failed)
+            string(STRIP "${complaint}" complaint)
+            set(obstacle "${nvcc} fails with this host compiler, for which CUDAHOSTCXX names another: ${complaint}")
+        endif()
+    endif()
+    set(${result} "${obstacle}" PARENT_SCOPE)
+endfunction()
+
+# fuselab_cuda_architectures(NVCC RESULT): a value for CMAKE_CUDA_ARCHITECTURES, by the cards present, or Hopper's.
+function(fuselab_cuda_architectures nvcc result)
+    execute_process(COMMAND ${nvcc} --list-gpu-arch OUTPUT_VARIABLE known ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+" known "${known}")
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE listing RESULT_VARIABLE failed ERROR_QUIET)
+    set(capabilities "")
+    if(NOT failed)
+        string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${listing}")
+        list(REMOVE_DUPLICATES capabilities)
+    endif()
+
+    set(architectures "")
+    foreach(capability IN LISTS capabilities)
+        string(REPLACE "." "" card ${capability})
+        if(card LESS 80)
+            message(WARNING "The engine needs sm_80 or newer, so it is not built for this machine's sm_${card} card")
+        elseif(card EQUAL 90)
+            list(APPEND architectures 90a-real) # the "a" brings Hopper's warpgroup matrix instructions
+        elseif(card IN_LIST known)
+            list(APPEND architectures ${card}-real)
+        else()
+            # Hopper's bulk copy becomes a slow call on later cards, so this takes the PTX of the ones before it.
+            list(APPEND architectures 80-virtual)
+            message(WARNING "${nvcc} does not know this machine's sm_${card} card. The driver will compile the kernels "
+                            "when they first run, without dependent launch or bulk copies; a newer nvcc makes faster ones")
+        endif()
+    endforeach()
+    if(NOT architectures)
+        set(architectures 90a-real)
+    endif()
+    list(REMOVE_DUPLICATES architectures)
+    set(${result} ${architectures} PARENT_SCOPE)
+endfunction()
