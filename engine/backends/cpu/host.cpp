@@ -1,13 +1,13 @@
 #include "engine/backends/cpu/host.hpp"
 
 #include "engine/base/error.hpp"
+#include "engine/base/host_memory.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <set>
 
@@ -47,11 +47,7 @@ std::optional<int> quota_cores() {
 } // namespace
 
 Device describe_host() {
-    Device host{.description = field("/proc/cpuinfo", "model name").value_or("CPU")};
-    if (const auto kibibytes = field("/proc/meminfo", "MemAvailable")) {
-        host.free_bytes = std::strtoull(kibibytes->c_str(), nullptr, 10) * 1024;
-    }
-    return host;
+    return {field("/proc/cpuinfo", "model name").value_or("CPU"), available_host_bytes()};
 }
 
 int usable_cores() {

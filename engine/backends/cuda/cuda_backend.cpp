@@ -3,6 +3,7 @@
 #include "engine/backends/cuda/kernels/repack.hpp"
 #include "engine/backends/cuda/limits.hpp"
 #include "engine/backends/cuda/machine.hpp"
+#include "engine/backends/cuda/memory.hpp"
 #include "engine/backends/cuda/program.hpp"
 #include "engine/backends/cuda/upload.hpp"
 
@@ -45,7 +46,9 @@ public:
     }
 
     [[nodiscard]] Buffer allocate(int device, std::size_t bytes) override {
-        cuda::select_card(machine_.queues()[device].ordinal);
+        const cuda::Queue& queue = machine_.queues()[device];
+        cuda::select_card(queue.ordinal);
+        cuda::MemoryState::now(queue.shares_host_memory).require_room(bytes);
         return cuda::allocate_zeroed(bytes);
     }
 

@@ -1,5 +1,6 @@
 #include "engine/backends/cuda/queue.hpp"
 
+#include "engine/backends/cuda/memory.hpp"
 #include "engine/base/error.hpp"
 
 #include <cxxabi.h>
@@ -48,10 +49,9 @@ std::pair<Queue, Device> open_queue(int ordinal) {
     }
     const Card card{properties.multiProcessorCount, properties.sharedMemPerBlockOptin,
                     peak_bytes_per_second(ordinal)};
-    Queue queue{ordinal, card, make_stream(), allocate_zeroed(arrival_counters * sizeof(int))};
-    std::size_t free_bytes = 0;
-    std::size_t total_bytes = 0;
-    check(cudaMemGetInfo(&free_bytes, &total_bytes), "read a card's free memory");
+    Queue queue{ordinal, card, make_stream(), allocate_zeroed(arrival_counters * sizeof(int)),
+                properties.integrated != 0};
+    const std::size_t free_bytes = MemoryState::now(queue.shares_host_memory).usable_bytes();
     return {std::move(queue), Device{name, free_bytes}};
 }
 

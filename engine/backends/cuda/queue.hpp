@@ -13,6 +13,7 @@ struct Queue {
     Card card;
     Stream stream;
     Buffer arrivals; // see arrival_counters
+    bool shares_host_memory = false;
 };
 
 /// Also says what the card is called and how much of its memory is free.
