@@ -71,6 +71,10 @@ Objection objection_to_cache(const Tensor& cache) {
 }
 
 Objection objection_to(const Graph& graph, const Store& op) {
+    if (graph[op.cache].width % 4 != 0) {
+        return fmt::format("the rows of a CUDA cache are a multiple of 4 wide, not {}",
+                           graph[op.cache].width);
+    }
     return objection_to_cache(graph[op.cache]);
 }
 

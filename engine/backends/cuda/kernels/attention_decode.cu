@@ -206,10 +206,12 @@ private:
         }
         await_projections();
 
-        const Head query = has_query ? rotation.load(arguments_.query.values + head_start(warp_)) : Head{};
+        const Head query =
+            has_query ? rotation.load(arguments_.query.values + head_start(warp_), arguments_.query) : Head{};
         if (has_key) {
             float* key = shared_.fresh[window_heads];
-            rotate(rotation.load(arguments_.key.values + kv_head_ * HeadWidth), arguments_.key, key);
+            rotate(rotation.load(arguments_.key.values + kv_head_ * HeadWidth, arguments_.key),
+                   arguments_.key, key);
             store_head(key, shared_.new_key, shape_.keys);
         } else if (has_value) {
             float* value = shared_.fresh[window_heads + 1];
@@ -229,19 +231,12 @@ private:
     }
 
     __device__ void store_head(const float* head, uint4* copy, CacheRows cache) const {
-        float values[HeadWidth / warp_threads];
-#pragma unroll
-        for (int i = 0; i < HeadWidth / warp_threads; ++i) {
-            values[i] = head[i * warp_threads + lane_index()];
-        }
-#pragma unroll
-        for (int i = 0; i < HeadWidth / warp_threads; ++i) {
-            const int index = i * warp_threads + lane_index();
-            Cache::store(one_head(copy), 0, index, values[i]);
+        encode_head<Cache>(head, HeadWidth, [&](int index, const auto& coded) {
+            Cache::store(one_head(copy), 0, index, coded);
             if (blockIdx.x == 0 && first_member_ == 0 && part_start_ == 0) {
-                Cache::store(cache, position_, kv_head_ * HeadWidth + index, values[i]);
+                Cache::store(cache, position_, kv_head_ * HeadWidth + index, coded);
             }
-        }
+        });
     }
 
     __device__ void finish() {

@@ -36,7 +36,7 @@ __device__ void fetch_lines(KeyLines<HeadWidth>& lines, CacheRows cache, int kv_
         if constexpr (std::is_same_v<Cache, CacheF16>) {
             copy_16_bytes(&lines[line][piece], Cache::at(cache, key, kv_head * HeadWidth + 8 * piece));
         } else {
-            lines[line][piece] = Cache::load(cache, key, kv_head * HeadWidth + 8 * piece);
+            lines[line][piece] = Cache::decode(Cache::fetch(cache, key, kv_head * HeadWidth + 8 * piece));
         }
     }
 }

@@ -94,8 +94,13 @@ private:
     float rate_;
 };
 
+/// Within a few units in the last place, and with no branch, so that several can overlap.
+__device__ inline float quick_silu(float x) {
+    return __fdividef(x, 1.0F + __expf(-x));
+}
+
 __device__ inline float convolved(const Quad& taps, float oldest, float older, float old, float newest) {
-    return silu(fmaf(taps[3], newest, fmaf(taps[2], old, fmaf(taps[1], older, taps[0] * oldest))));
+    return quick_silu(fmaf(taps[3], newest, fmaf(taps[2], old, fmaf(taps[1], older, taps[0] * oldest))));
 }
 
 /// What a query is multiplied by, beside the inverse of its length.
@@ -110,10 +115,10 @@ __device__ inline Quad gated_norm_weight(const DeltaArguments& arguments) {
 
 /// Called by a whole warp, which has one head.
 __device__ inline Quad gated_norm(Quad head, const Quad& weight, const Quad& gate, float epsilon) {
-    const float scale = 1.0F / sqrtf(warp_sum(dot(head, head)) / delta_width + epsilon);
+    const float scale = rsqrtf(warp_sum(dot(head, head)) / delta_width + epsilon);
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-        head.values[i] = head[i] * scale * weight[i] * silu(gate[i]);
+        head.values[i] = head[i] * scale * weight[i] * quick_silu(gate[i]);
     }
     return head;
 }

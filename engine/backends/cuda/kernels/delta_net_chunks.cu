@@ -10,6 +10,7 @@
 // `delta_net_scan` goes through the chunks in order, putting O in the place of V, and
 // `delta_net_finish` applies the gated norm and the conversion, if there is either.
 #include "engine/backends/cuda/kernels/delta_net.cuh"
+#include "engine/backends/cuda/kernels/ring.cuh"
 #include "engine/backends/cuda/kernels/split_floats.cuh"
 
 namespace fuselab::engine::cuda {
@@ -39,14 +40,17 @@ struct ChunkArguments {
 };
 
 constexpr int prepare_warps = 8;
-constexpr int run_tokens = 8;
+constexpr int run_tokens = 8; // of one head, that a warp convolves
+constexpr int head_runs = chunk_tokens / run_tokens;
+static_assert(prepare_warps == 2 * head_runs);
 
 struct PrepareShared {
     KeyChunk chunk;
     alignas(16) float products[2][chunk_tokens][chunk_tokens + 4]; // Q K' and K K'
 };
 
-/// A block takes one chunk of one key head, and of the value heads that share it.
+/// A block takes one chunk. The first blocks each have a key head, with the solvers of the value heads that
+/// share it, and the others convolve two heads of values.
 class PrepareBlock {
 public:
     __device__ PrepareBlock(const ChunkArguments& arguments, PrepareShared& shared)
@@ -57,12 +61,27 @@ public:
           key_head_(blockIdx.y) {}
 
     __device__ void run() {
-        constexpr int runs = chunk_tokens / run_tokens;
         const int warp = warp_index();
-#pragma unroll 1
-        for (int task = warp; task < (2 + delta_.group()) * runs; task += prepare_warps) {
-            convolve_run(task / runs, task % runs * run_tokens);
+        const bool has_keys = key_head_ < delta_.key_heads;
+        // Heads are numbered as in the input: queries, keys, values.
+        const int head =
+            has_keys ? warp / head_runs * delta_.key_heads + key_head_ : 2 * key_head_ + warp / head_runs;
+        const int first_row = warp % head_runs * run_tokens;
+        const auto gates_of = [&](int member) {
+            return HeadGates(delta_, delta_.value_head_of(key_head_, member))
+                .of(chunk_ * chunk_tokens + lane_index());
+        };
+        DeltaGates gates = has_keys && warp < delta_.group() ? gates_of(warp) : DeltaGates{};
+        if (head * delta_width >= delta_.channels()) {
+            return;
         }
+        Quad run[run_tokens];
+        convolve(head * delta_width + 4 * lane_index(), chunk_ * chunk_tokens + first_row, run);
+        if (!has_keys) {
+            store_values(head - 2 * delta_.key_heads, chunk_ * chunk_tokens + first_row, run);
+            return;
+        }
+        store_normalised(warp < head_runs, first_row, run);
         __syncthreads();
         multiply_by_keys(warp);
         auto* copy = reinterpret_cast<uint4*>(&arguments_.key_chunks[chunk_ * delta_.key_heads + key_head_]);
@@ -74,61 +93,90 @@ public:
         __syncthreads();
 #pragma unroll 1
         for (int member = warp; member < delta_.group(); member += prepare_warps) {
-            solve(delta_.value_head_of(key_head_, member));
+            gates = member == warp ? gates : gates_of(member);
+            solve(delta_.value_head_of(key_head_, member), gates);
         }
     }
 
 private:
-    /// Tokens before the first come from the history.
-    __device__ Quad input_at(int token, int channel) const {
-        if (token >= 0) {
-            return token < delta_.tokens ? Quad::load(delta_.input + token * delta_.channels() + channel)
-                                         : Quad{};
-        }
-        const int source = delta_.taps != nullptr ? delta_.slots[0] : -1;
-        return source >= 0 ? Quad::load(delta_.remembered(source, past_tokens + token) + channel) : Quad{};
-    }
-
-    /// A warp takes eight tokens of one head: the query is part 0, the key part 1, and the values follow.
-    __device__ void convolve_run(int part, int first_row) {
-        const bool is_value = part >= 2;
-        const int head = is_value ? delta_.value_head_of(key_head_, part - 2) : key_head_;
-        const int index = 4 * lane_index();
-        const int channel = (min(part, 2) * delta_.key_heads + head) * delta_width + index;
-        const int first = chunk_ * chunk_tokens + first_row;
-        const bool convolves = delta_.taps != nullptr;
-
-        Quad inputs[past_tokens + run_tokens];
+    /// Four channels of the tokens from `first`. Past the last token they mean nothing, but are finite.
+    __device__ void convolve(int channel, int first, Quad (&run)[run_tokens]) const {
+        const auto input_at = [&](int token) {
+            return Quad::load(delta_.input + min(token, delta_.tokens - 1) * delta_.channels() + channel);
+        };
 #pragma unroll
-        for (int i = 0; i < past_tokens + run_tokens; ++i) {
-            inputs[i] = input_at(first - past_tokens + i, channel);
+        for (int i = 0; i < run_tokens; ++i) {
+            run[i] = input_at(first + i);
+        }
+        if (delta_.taps == nullptr) {
+            return;
         }
         Quad taps[4];
 #pragma unroll
         for (int c = 0; c < 4; ++c) {
-            taps[c] = convolves ? Quad::load(delta_.taps + fused_taps * (channel + c)) : Quad{};
+            taps[c] = Quad::load(delta_.taps + fused_taps * (channel + c));
         }
+        const int source = first == 0 ? delta_.slots[0] : -1;
+        const auto earlier = [&](int token) {
+            if (token >= 0) {
+                return input_at(token);
+            }
+            return source >= 0 ? Quad::load(delta_.remembered(source, past_tokens + token) + channel)
+                               : Quad{};
+        };
+        Quad past[past_tokens];
+#pragma unroll
+        for (int i = 0; i < past_tokens; ++i) {
+            past[i] = earlier(first - past_tokens + i);
+        }
+        if (first == 0) {
+            Quad last[past_tokens];
+#pragma unroll
+            for (int i = 0; i < past_tokens; ++i) {
+                last[i] = earlier(delta_.tokens - past_tokens + i);
+            }
+#pragma unroll
+            for (int i = 0; i < past_tokens; ++i) {
+                last[i].store(delta_.remembered(delta_.slots[1], i) + channel);
+            }
+        }
+#pragma unroll
+        for (Quad& x : run) {
+            const Quad newest = x;
+#pragma unroll
+            for (int c = 0; c < 4; ++c) {
+                x.values[c] = convolved(taps[c], past[0][c], past[1][c], past[2][c], newest[c]);
+            }
+            past[0] = past[1];
+            past[1] = past[2];
+            past[2] = newest;
+        }
+    }
+
+    __device__ void store_values(int head, int first, const Quad (&run)[run_tokens]) const {
 #pragma unroll
         for (int i = 0; i < run_tokens; ++i) {
-            const bool real = first + i < delta_.tokens;
-            Quad x = inputs[i + past_tokens];
-#pragma unroll
-            for (int c = 0; c < 4 && convolves && real; ++c) {
-                x.values[c] = convolved(taps[c], inputs[i][c], inputs[i + 1][c], inputs[i + 2][c], x[c]);
-            }
-            if (!is_value) {
-                const float inverse = rsqrtf(warp_sum(dot(x, x)) + delta_.epsilon);
-                x = scaled(x, !real ? 0.0F : part == 0 ? inverse * query_scale : inverse);
-                auto& matrix = part == 0 ? shared_.chunk.queries : shared_.chunk.keys;
-                matrix.store(first_row + i, index, x[0], x[1]);
-                matrix.store(first_row + i, index + 2, x[2], x[3]);
-            } else if (real) {
-                x.store(arguments_.heads + (first + i) * delta_.output.width + head * delta_width + index);
+            if (first + i < delta_.tokens) {
+                run[i].store(arguments_.heads + (first + i) * delta_.output.width + head * delta_width +
+                             4 * lane_index());
             }
         }
-        for (int i = 0; i < past_tokens && convolves && first == 0; ++i) {
-            input_at(delta_.tokens - past_tokens + i, channel)
-                .store(delta_.remembered(delta_.slots[1], i) + channel);
+    }
+
+    __device__ void store_normalised(bool is_query, int first_row, const Quad (&run)[run_tokens]) {
+        float squares[run_tokens];
+#pragma unroll
+        for (int i = 0; i < run_tokens; ++i) {
+            squares[i] = warp_sum(dot(run[i], run[i]));
+        }
+        auto& matrix = is_query ? shared_.chunk.queries : shared_.chunk.keys;
+#pragma unroll
+        for (int i = 0; i < run_tokens; ++i) {
+            const bool real = chunk_ * chunk_tokens + first_row + i < delta_.tokens;
+            const float factor = rsqrtf(squares[i] + delta_.epsilon) * (is_query ? query_scale : 1.0F);
+            const Quad x = scaled(run[i], real ? factor : 0.0F);
+            matrix.store(first_row + i, 4 * lane_index(), x[0], x[1]);
+            matrix.store(first_row + i, 4 * lane_index() + 2, x[2], x[3]);
         }
     }
 
@@ -141,10 +189,9 @@ private:
 #pragma unroll
         for (int step = 0; step < delta_width / 16; ++step) {
             const SplitA left = (which == 0 ? shared_.chunk.queries : shared_.chunk.keys).left(tile, step);
-#pragma unroll
-            for (int run = 0; run < 2; ++run) {
-                multiply_add(sums[run], left, shared_.chunk.keys.right_transposed(first_run + run, step));
-            }
+            multiply_runs<0, 2>(sums, left, [&](int run) {
+                return shared_.chunk.keys.right_transposed(first_run + run, step);
+            });
         }
 #pragma unroll
         for (int i = 0; i < 8; ++i) {
@@ -156,9 +203,8 @@ private:
 
     /// Lane j finds column j of the inverse by substitution. The decays are left out of that and multiplied
     /// in afterwards, which comes to the same since M[t][i] M[i][j] = M[t][j].
-    __device__ void solve(int head) const {
+    __device__ void solve(int head, DeltaGates gates) const {
         const int own = lane_index();
-        const DeltaGates gates = HeadGates(delta_, head).of(chunk_ * chunk_tokens + own);
         float log_decay = gates.log_decay; // from the start
 #pragma unroll
         for (int distance = 1; distance < warp_threads; distance *= 2) {
@@ -172,23 +218,29 @@ private:
         float column[chunk_tokens];
 #pragma unroll
         for (int t = 0; t < chunk_tokens; ++t) {
-            float sum = 0;
+            column[t] = __shfl_sync(whole_warp, -gates.strength, t);
+        }
+#pragma unroll
+        for (int t = 0; t < chunk_tokens; ++t) {
+            float sums[2] = {};
 #pragma unroll
             for (int i = 0; i < t; ++i) {
-                sum = fmaf(shared_.products[1][t][i], column[i], sum);
+                sums[i % 2] = fmaf(shared_.products[1][t][i], column[i], sums[i % 2]);
             }
-            const float strength = __shfl_sync(whole_warp, gates.strength, t);
-            column[t] = t == own ? 1.0F : -strength * sum;
+            column[t] = t == own ? 1.0F : column[t] * (sums[0] + sums[1]);
+        }
 
+        // Values are stored in pairs: the solver's by even lanes, the reader's by odd ones.
+        const bool even = own % 2 == 0;
+        auto& matrix = even ? result.solver : result.reader;
+#pragma unroll
+        for (int t = 0; t < chunk_tokens; ++t) {
             const float since = __shfl_sync(whole_warp, log_decay, t) - log_decay;
-            const float decay = own <= t ? __expf(since) : 0.0F;
+            const float decay = __expf(own <= t ? since : -INFINITY);
             const float solver = decay * column[t] * gates.strength;
             const float reader = decay * shared_.products[0][t][own];
-            // Values are stored in pairs: the solver's by even lanes, the reader's by odd ones.
-            const bool even = own % 2 == 0;
             const float other = __shfl_xor_sync(whole_warp, even ? reader : solver, 1);
-            (even ? result.solver : result.reader)
-                .store(t, own & ~1, even ? solver : other, even ? other : reader);
+            matrix.store(t, own & ~1, even ? solver : other, even ? other : reader);
         }
     }
 
@@ -207,23 +259,13 @@ __global__ void __launch_bounds__(prepare_warps* warp_threads, 2)
 }
 
 constexpr int scan_warps = 4;
-constexpr int scan_threads = scan_warps * warp_threads;
+constexpr int scan_threads = (scan_warps + 1) * warp_threads;
+constexpr int scan_stages = 2;
 
 struct ScanStage {
     KeyChunk key;
     HeadChunk head;
 };
-
-template <class Chunk>
-__device__ void fetch_chunk(Chunk& shared, const Chunk& global) {
-    constexpr int pieces = sizeof(Chunk) / sizeof(uint4);
-#pragma unroll
-    for (int first = 0; first < pieces; first += scan_threads) {
-        if (const int i = first + threadIdx.x; first + scan_threads <= pieces || i < pieces) {
-            copy_16_bytes(reinterpret_cast<uint4*>(&shared) + i, reinterpret_cast<const uint4*>(&global) + i);
-        }
-    }
-}
 
 /// Rows of S are independent, so a warp keeps 16 of them in its registers from the first chunk to the last.
 /// It works on transposes, in which the sums of each product are laid out as the next one's left operand.
@@ -243,20 +285,24 @@ public:
         for_each_pair(delta_.slots[1], [](float2& stored, float even, float odd) { stored = {even, odd}; });
     }
 
-    __device__ void advance(const ScanStage& stage, int first_token) {
-        ByToken values = {};
-        for_each_value(first_token, [&](const float& value, int run, int i) { values[run][i] = value; });
+    __device__ void advance(const Ring& ring, int first_token) {
+        // A token past the last takes the last one's values, for which its strength of 0 has no use.
+        ByToken values;
+#pragma unroll
+        for (int i = 0; i < 4 * token_runs; ++i) {
+            values[i / 4][i % 4] = *place_of(min(first_token + column_of(i / 4, i), delta_.tokens - 1), i);
+        }
+        const auto& stage = *reinterpret_cast<const ScanStage*>(ring.front());
 
         ByToken recalled = {};
         ByToken results = {};
 #pragma unroll
         for (int step = 0; step < delta_width / 16; ++step) {
             const SplitA left = SplitA::of(memory_[2 * step], memory_[2 * step + 1]);
-#pragma unroll
-            for (int run = 0; run < token_runs; ++run) {
-                multiply_add(recalled[run], left, stage.key.keys.right_transposed(run, step));
-                multiply_add(results[run], left, stage.key.queries.right_transposed(run, step));
-            }
+            multiply_runs<0, token_runs>(recalled, left,
+                                         [&](int run) { return stage.key.keys.right_transposed(run, step); });
+            multiply_runs<0, token_runs>(
+                results, left, [&](int run) { return stage.key.queries.right_transposed(run, step); });
         }
         for_each_token(stage.head.decay_from_start, [&](float decay, int run, int i) {
             values[run][i] = fmaf(-decay, recalled[run][i], values[run][i]);
@@ -266,7 +312,12 @@ public:
         ByToken changes = {};
         add_triangular(changes, values, stage.head.solver);
         add_triangular(results, changes, stage.head.reader);
-        for_each_value(first_token, [&](float& value, int run, int i) { value = results[run][i]; });
+#pragma unroll
+        for (int i = 0; i < 4 * token_runs; ++i) {
+            if (const int token = first_token + column_of(i / 4, i); token < delta_.tokens) {
+                *place_of(token, i) = results[i / 4][i % 4];
+            }
+        }
 
         for_each_token(stage.head.decay_to_end,
                        [&](float decay, int run, int i) { changes[run][i] *= decay; });
@@ -293,16 +344,9 @@ private:
         }
     }
 
-    /// Over this lane's places among V and O.
-    template <class Action>
-    __device__ void for_each_value(int first_token, Action action) const {
-#pragma unroll
-        for (int i = 0; i < 4 * token_runs; ++i) {
-            if (const int token = first_token + column_of(i / 4, i); token < delta_.tokens) {
-                action(heads_[token * delta_.output.width + head_ * delta_width + row_ + i / 2 % 2 * 8],
-                       i / 4, i % 4);
-            }
-        }
+    /// Of element `i` of a run, among V and O.
+    __device__ float* place_of(int token, int i) const {
+        return heads_ + (token * delta_.output.width + head_ * delta_width + row_) + i / 2 % 2 * 8;
     }
 
     template <class Action>
@@ -316,14 +360,11 @@ private:
     /// sums += left x lower', leaving out the blocks that are zero.
     __device__ static void add_triangular(ByToken& sums, const ByToken& left,
                                           const SplitMatrix<chunk_tokens, chunk_tokens>& lower) {
-#pragma unroll
-        for (int step = 0; step < chunk_tokens / 16; ++step) {
-            const SplitA split = SplitA::of(left[2 * step], left[2 * step + 1]);
-#pragma unroll
-            for (int run = 2 * step; run < token_runs; ++run) {
-                multiply_add(sums[run], split, lower.right_transposed(run, step));
-            }
-        }
+        static_assert(token_runs == 4);
+        multiply_runs<0, 4>(sums, SplitA::of(left[0], left[1]),
+                            [&](int run) { return lower.right_transposed(run, 0); });
+        multiply_runs<2, 2>(sums, SplitA::of(left[2], left[3]),
+                            [&](int run) { return lower.right_transposed(run, 1); });
     }
 
     __device__ void remember(const ByToken& changes, const ScanStage& stage) {
@@ -335,10 +376,9 @@ private:
 #pragma unroll
         for (int step = 0; step < chunk_tokens / 16; ++step) {
             const SplitA left = SplitA::of(changes[2 * step], changes[2 * step + 1]);
-#pragma unroll
-            for (int run = 0; run < delta_width / 8; ++run) {
-                multiply_add(memory_[run], left, stage.key.keys.right(run, step));
-            }
+            const auto keys = [&](int run) { return stage.key.keys.right(run, step); };
+            multiply_runs<0, 8>(memory_, left, keys);
+            multiply_runs<8, 8>(memory_, left, keys);
         }
     }
 
@@ -349,33 +389,41 @@ private:
     float memory_[delta_width / 8][4] = {};
 };
 
-/// A block takes 64 rows of one head's S, and fetches the next chunk while it works on this one.
-__global__ void __launch_bounds__(scan_threads)
+/// A block takes 64 rows of one head's S, and has one more warp that fetches the chunks.
+__global__ void __launch_bounds__(scan_threads, 1)
     delta_net_scan(const __grid_constant__ ChunkArguments arguments) {
-    extern __shared__ ScanStage scan_stages[];
+    __shared__ RingBarriers barriers;
+    extern __shared__ __align__(128) std::byte scan_memory[];
+    admit_successor();
     const DeltaArguments& delta = arguments.delta;
     const int head = blockIdx.y;
-    const int key_head = delta.key_head_of(head);
-    const auto fetch = [&](int chunk) {
-        ScanStage& stage = scan_stages[chunk % 2];
-        fetch_chunk(stage.key, arguments.key_chunks[chunk * delta.key_heads + key_head]);
-        fetch_chunk(stage.head, arguments.head_chunks[chunk * delta.value_heads + head]);
-    };
-    ScanWarp warp(arguments, head, 16 * (blockIdx.x * scan_warps + warp_index()));
-    take_turn();
-
     const int chunks = ceil_div(delta.tokens, chunk_tokens);
-    fetch(0);
+    Ring ring(barriers, scan_memory, {scan_stages, sizeof(ScanStage)}, scan_warps);
+    const int warp = warp_index();
+    if (warp == scan_warps) {
+        const int key_head = delta.key_head_of(head);
+        await_predecessors();
+        const auto fetch = [&]<class Chunk>(Chunk& shared, const Chunk& global) {
+            ring.copy<Reuse::likely>(reinterpret_cast<std::byte*>(&shared),
+                                     reinterpret_cast<const std::byte*>(&global), sizeof(Chunk));
+        };
+        for (int chunk = 0; chunk < chunks; ++chunk) {
+            auto& stage = *reinterpret_cast<ScanStage*>(ring.acquire());
+            fetch(stage.key, arguments.key_chunks[chunk * delta.key_heads + key_head]);
+            fetch(stage.head, arguments.head_chunks[chunk * delta.value_heads + head]);
+            ring.publish();
+        }
+        await_copies();
+        return;
+    }
+    ScanWarp rows(arguments, head, 16 * (blockIdx.x * scan_warps + warp));
+    await_predecessors();
 #pragma unroll 1
     for (int chunk = 0; chunk < chunks; ++chunk) {
-        await_copies();
-        __syncthreads();
-        if (chunk + 1 < chunks) {
-            fetch(chunk + 1);
-        }
-        warp.advance(scan_stages[chunk % 2], chunk * chunk_tokens);
+        rows.advance(ring, chunk * chunk_tokens);
+        ring.pop();
     }
-    warp.store();
+    rows.store();
 }
 
 constexpr int finish_warps = 8;
@@ -414,8 +462,10 @@ Launches chunked_delta_net(const DeltaArguments& delta, std::byte* workspace) {
     arguments.heads = converts ? reinterpret_cast<float*>(arguments.head_chunks + chunks * delta.value_heads)
                                : delta.output.floats();
 
-    const Grid prepare{{chunks, delta.key_heads}, prepare_warps * warp_threads};
-    const Grid scan{{delta_width / 16 / scan_warps, delta.value_heads}, scan_threads, 2 * sizeof(ScanStage)};
+    const Grid prepare{{chunks, delta.key_heads + ceil_div(delta.value_heads, 2)},
+                       prepare_warps * warp_threads};
+    const Grid scan{
+        {delta_width / 16 / scan_warps, delta.value_heads}, scan_threads, scan_stages * sizeof(ScanStage)};
     const Grid finish{{delta.tokens, ceil_div(delta.value_heads, finish_warps)}, finish_warps * warp_threads};
     Launches launches = {make_launch(delta_net_prepare, prepare, arguments),
                          make_launch(delta_net_scan, scan, arguments)};

@@ -104,6 +104,19 @@ __device__ float multiply_strip(DataType type, const std::byte* strip, int first
                        lane_index() % row_pairs * 4 + lane_index() / row_pairs % 2);
 }
 
+/// Called by a whole warp. The address and the size are multiples of 16.
+__device__ void prefetch_run(const std::byte* first, int bytes) {
+#if __CUDA_ARCH__ >= 900
+    if (lane_index() == 0 && bytes > 0) {
+        asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
+    }
+#else
+    for (int offset = lane_index() * 64; offset < bytes; offset += warp_threads * 64) {
+        prefetch(first + offset);
+    }
+#endif
+}
+
 /// The shared expert's weights are asked for at once, and a chosen one's as soon as its rank is known.
 __device__ void fetch_gate_and_up(const ExpertsArguments& arguments, Ring& ring, int token, int term,
                                   int strip) {
@@ -122,6 +135,11 @@ __device__ void fetch_gate_and_up(const ExpertsArguments& arguments, Ring& ring,
         ring.copy<Reuse::none>(ring.acquire(), stack->strip(expert, strip), stack->strip_bytes);
         ring.publish();
     }
+    // Each block of an expert brings a share of its down matrix into L2, long before `experts_down` can ask.
+    const int share = round_up(
+        static_cast<int>(matrices.down.expert_bytes) / ceil_div(matrices.hidden_width, strip_rows), 16);
+    prefetch_run(matrices.down.strip(expert, 0) + strip * share,
+                 min(share, static_cast<int>(matrices.down.expert_bytes) - strip * share));
     await_copies();
 }
 

@@ -40,7 +40,7 @@ public:
             if (const int row = row_of(first + lane_index() / 4 + 8 * side); row >= 0) {
 #pragma unroll
                 for (int i = 0; i < key_pieces; ++i) {
-                    keys_[side][i] = Cache::load(cache, row, head_start + 32 * i + 8 * (lane_index() % 4));
+                    keys_[side][i] = Cache::fetch(cache, row, head_start + 32 * i + 8 * (lane_index() % 4));
                 }
             }
         }
@@ -53,7 +53,7 @@ public:
             if (const int row = row_of(first + own_key(k)); row >= 0) {
 #pragma unroll
                 for (int i = 0; i < value_pieces; ++i) {
-                    values_[k][i] = Cache::load(cache, row, part_start + 64 * i + 8 * (lane_index() / 4));
+                    values_[k][i] = Cache::fetch(cache, row, part_start + 64 * i + 8 * (lane_index() / 4));
                 }
             }
         }
@@ -68,8 +68,9 @@ public:
             const uint4 q = query[lane_index() / 4][4 * i + lane_index() % 4];
 #pragma unroll
             for (int side = 0; side < 2; ++side) {
-                multiply_add(products[side], {q.x, 0, q.y, 0}, keys_[side][i].x, keys_[side][i].y);
-                multiply_add(products[side], {q.z, 0, q.w, 0}, keys_[side][i].z, keys_[side][i].w);
+                const uint4 key = Cache::decode(keys_[side][i]);
+                multiply_add(products[side], {q.x, 0, q.y, 0}, key.x, key.y);
+                multiply_add(products[side], {q.z, 0, q.w, 0}, key.z, key.w);
             }
         }
         float scores[4];
@@ -99,7 +100,8 @@ public:
 #pragma unroll
         for (int pair = 0; pair < part_width / 16; ++pair) {
             const auto word = [&](int k) {
-                return reinterpret_cast<const std::uint32_t*>(&values_[k][pair / 4])[pair % 4];
+                const uint4 eight = Cache::decode(values_[k][pair / 4]);
+                return pair % 4 == 0 ? eight.x : pair % 4 == 1 ? eight.y : pair % 4 == 2 ? eight.z : eight.w;
             };
             const FragmentA values = {
                 __byte_perm(word(0), word(1), 0x5410), __byte_perm(word(0), word(1), 0x7632),
@@ -136,8 +138,9 @@ private:
 
     __device__ static int own_key(int k) { return 2 * (lane_index() % 4) + k % 2 + 8 * (k / 2); }
 
-    uint4 keys_[2][key_pieces] = {};
-    uint4 values_[4][value_pieces] = {};
+    // As stored, so that nothing waits for a load before the values are used.
+    typename Cache::Piece keys_[2][key_pieces] = {};
+    typename Cache::Piece values_[4][value_pieces] = {};
     float sums_[part_width / 16][4] = {};
     std::uint32_t weights_[2] = {};
     float largest_ = no_score;

@@ -4,6 +4,7 @@
 
 #include "engine/backends/cuda/kernels/dequantize.cuh"
 #include "engine/backends/cuda/kernels/lowering.hpp"
+#include "engine/backends/cuda/kernels/quads.cuh"
 
 namespace fuselab::engine::cuda {
 
@@ -22,80 +23,134 @@ struct CacheRows {
 };
 
 // Each format offers:
-//   load(rows, row, index)           the eight values from `index`, as f16
-//   store(rows, row, index, value)   called by a whole warp, with 32 adjacent values
+//   fetch(rows, row, index)          the eight values from `index` as they are stored, a Piece
+//   decode(piece)                    those as f16; a Piece of zeros gives zeros
+//   encode(quad)                     called by a whole warp, in which each eight lanes have a group
+//   store(rows, row, index, coded)   what that returned
 
 struct CacheF16 {
+    using Piece = uint4;
+
     __device__ static half* at(CacheRows rows, std::size_t row, int index) {
         return reinterpret_cast<half*>(rows.memory + row * rows.row_bytes) + index;
     }
-    __device__ static uint4 load(CacheRows rows, int row, int index) {
+    __device__ static Piece fetch(CacheRows rows, int row, int index) {
         return *reinterpret_cast<const uint4*>(at(rows, row, index));
     }
-    __device__ static void store(CacheRows rows, int row, int index, float value) {
-        if (index < rows.width) {
-            *at(rows, row, index) = halves_of(pack_halves(value, 0)).x;
-        }
+    __device__ static uint4 decode(const Piece& piece) { return piece; }
+    __device__ static uint2 encode(const Quad& quad) {
+        return {pack_halves(quad[0], quad[1]), pack_halves(quad[2], quad[3])};
+    }
+    __device__ static void store(CacheRows rows, int row, int index, uint2 coded) {
+        *reinterpret_cast<uint2*>(at(rows, row, index)) = coded;
     }
 };
 
-template <int Bits>
+/// `EightCodes` and `FourCodes` are types of those sizes.
+template <int Bits, class EightCodes, class FourCodes>
 struct QuantizedCache {
     static constexpr int zero = 1 << (Bits - 1);
+    static constexpr int group_lanes = group_values / 4;
 
-    __device__ static std::byte* codes(CacheRows rows, std::size_t row, int index) {
-        return rows.memory + row * rows.row_bytes + index * Bits / 8;
-    }
-    __device__ static half& scale(CacheRows rows, int row, int index) {
-        return reinterpret_cast<half*>(codes(rows, row, rows.width))[index / group_values];
+    struct Piece {
+        EightCodes codes;
+        std::uint32_t unit; // an f16; a whole register, since packing two would wait for both loads
+    };
+
+    struct Coded {
+        std::uint32_t codes;
+        half unit;
+    };
+
+    __device__ static Piece fetch(CacheRows rows, int row, int index) {
+        return {*reinterpret_cast<const EightCodes*>(codes(rows, row, index)), scale(rows, row, index)};
     }
 
+    __device__ static void store(CacheRows rows, int row, int index, const Coded& coded) {
+        *reinterpret_cast<FourCodes*>(codes(rows, row, index)) = static_cast<FourCodes>(coded.codes);
+        if (index % group_values == 0) {
+            scale(rows, row, index) = __half_as_ushort(coded.unit);
+        }
+    }
+
+protected:
     /// From the even values' codes and the odd ones', a byte each.
-    __device__ static uint4 decode(std::uint32_t even, std::uint32_t odd, half unit) {
+    __device__ static uint4 interleaved(std::uint32_t even, std::uint32_t odd, std::uint32_t unit) {
         const auto pair = [&](int i) {
             const std::uint32_t both = __byte_perm(even, odd, i | (4 + i) << 8);
-            return bits_of(__hmul2(codes_to_halves<0>(both, false, zero), __half2half2(unit)));
+            return bits_of(__hmul2(codes_to_halves<0>(both, false, zero), __low2half2(halves_of(unit))));
         };
         return {pair(0), pair(1), pair(2), pair(3)};
     }
-};
 
-struct CacheQ8_0 : QuantizedCache<8> {
-    __device__ static uint4 load(CacheRows rows, int row, int index) {
-        const uint2 bytes = *reinterpret_cast<const uint2*>(codes(rows, row, index));
-        return decode(__byte_perm(bytes.x, bytes.y, 0x6420), __byte_perm(bytes.x, bytes.y, 0x7531),
-                      scale(rows, row, index));
-    }
-    __device__ static void store(CacheRows rows, int row, int index, float value) {
-        const float unit = warp_max(fabsf(value)) / 127.0F;
+    /// `code_of` takes a value in units.
+    template <class CodeOf>
+    __device__ static Coded coded(const Quad& quad, float unit, CodeOf code_of) {
         const float inverse = unit != 0 ? 1.0F / unit : 0.0F;
-        *codes(rows, row, index) = static_cast<std::byte>(static_cast<int>(roundf(value * inverse)) + zero);
-        if (lane_index() == 0) {
-            scale(rows, row, index) = __float2half(unit);
+        std::uint32_t codes = 0;
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+            codes |= (code_of(quad[i] * inverse) & (2U * zero - 1)) << (Bits * i);
         }
+        return {codes, __float2half(unit)};
+    }
+
+private:
+    __device__ static std::byte* codes(CacheRows rows, std::size_t row, int index) {
+        return rows.memory + row * rows.row_bytes + index * Bits / 8;
+    }
+    __device__ static std::uint16_t& scale(CacheRows rows, int row, int index) {
+        return reinterpret_cast<std::uint16_t*>(codes(rows, row, rows.width))[index / group_values];
     }
 };
 
-struct CacheQ4_0 : QuantizedCache<4> {
-    __device__ static uint4 load(CacheRows rows, int row, int index) {
-        const std::uint32_t nibbles = *reinterpret_cast<const std::uint32_t*>(codes(rows, row, index));
-        return decode(nibbles & 0x0f0f0f0fU, (nibbles >> 4) & 0x0f0f0f0fU, scale(rows, row, index));
+struct CacheQ8_0 : QuantizedCache<8, uint2, std::uint32_t> {
+    __device__ static uint4 decode(const Piece& piece) {
+        const uint2 bytes = piece.codes;
+        return interleaved(__byte_perm(bytes.x, bytes.y, 0x6420), __byte_perm(bytes.x, bytes.y, 0x7531),
+                           piece.unit);
+    }
+    __device__ static Coded encode(const Quad& quad) {
+        const float largest =
+            fmaxf(fmaxf(fabsf(quad[0]), fabsf(quad[1])), fmaxf(fabsf(quad[2]), fabsf(quad[3])));
+        return coded(quad, warp_max<group_lanes>(largest) / 127.0F,
+                     [](float units) { return static_cast<int>(roundf(units)) + zero; });
+    }
+};
+
+struct CacheQ4_0 : QuantizedCache<4, std::uint32_t, std::uint16_t> {
+    __device__ static uint4 decode(const Piece& piece) {
+        return interleaved(piece.codes & 0x0f0f0f0fU, (piece.codes >> 4) & 0x0f0f0f0fU, piece.unit);
     }
     /// The value of largest magnitude, the first among equals, gets the code 0.
-    __device__ static void store(CacheRows rows, int row, int index, float value) {
-        const int extreme = __ffs(__ballot_sync(whole_warp, fabsf(value) == warp_max(fabsf(value)))) - 1;
-        const float unit = __shfl_sync(whole_warp, value, extreme) / -8.0F;
-        const float inverse = unit != 0 ? 1.0F / unit : 0.0F;
-        const int code = min(15, static_cast<int>(value * inverse + 8.5F));
-        const int next = __shfl_down_sync(whole_warp, code, 1);
-        if (lane_index() % 2 == 0) {
-            *codes(rows, row, index) = static_cast<std::byte>(code | next << 4);
+    __device__ static Coded encode(const Quad& quad) {
+        const auto extreme_of = [](float first, float second) {
+            return fabsf(second) > fabsf(first) ? second : first;
+        };
+        float extreme = extreme_of(extreme_of(quad[0], quad[1]), extreme_of(quad[2], quad[3]));
+#pragma unroll
+        for (int distance = 1; distance < group_lanes; distance *= 2) {
+            const float other = __shfl_xor_sync(whole_warp, extreme, distance);
+            extreme =
+                (lane_index() & distance) == 0 ? extreme_of(extreme, other) : extreme_of(other, extreme);
         }
-        if (lane_index() == 0) {
-            scale(rows, row, index) = __float2half(unit);
-        }
+        return coded(quad, extreme * -0.125F,
+                     [](float units) { return min(15, static_cast<int>(units + 8.5F)); });
     }
 };
+
+/// Calls `store(index, coded)` for each four of the `width` values of a head. Called by a whole warp.
+template <class Cache, class Store>
+__device__ void encode_head(const float* head, int width, Store store) {
+#pragma unroll
+    for (int first = 0; first < max_head_width && first < width; first += warp_values) {
+        const int index = first + 4 * lane_index();
+        const auto coded = Cache::encode(index < width ? Quad::load(head + index) : Quad{});
+        if (index < width) {
+            store(index, coded);
+        }
+    }
+}
 
 /// Calls `action.template operator()<Cache>()`.
 #pragma nv_exec_check_disable

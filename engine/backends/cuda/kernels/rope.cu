@@ -29,7 +29,7 @@ __device__ void for_each_head(int heads, Action&& action) {
 
 __device__ void rotate_head(const AnyRotation& rotation, const Heads& heads, int index, float* output) {
     const float* source = heads.values + static_cast<std::size_t>(blockIdx.x) * heads.width + index;
-    rotation.store_rotated(rotation.normalised(rotation.load(source), heads), output);
+    rotation.store_rotated(rotation.normalised(rotation.load(source, heads), heads), output);
 }
 
 struct RopeArguments {
@@ -56,18 +56,17 @@ struct StoreArguments {
     DataType type;
 };
 
-/// A thread for each value.
+/// A thread for each four values.
 __global__ void store_kv(const StoreArguments arguments) {
     take_turn();
     const int width = arguments.cache.width;
-    const int index = blockIdx.y * blockDim.x + threadIdx.x;
-    if (index - lane_index() >= width) {
-        return;
-    }
-    const float value =
-        index < width ? arguments.input[static_cast<std::size_t>(blockIdx.x) * width + index] : 0;
+    const int index = 4 * (blockIdx.y * blockDim.x + threadIdx.x);
+    const float* row = arguments.input + static_cast<std::size_t>(blockIdx.x) * width;
     with_cache(arguments.type, [&]<class Cache>() {
-        Cache::store(arguments.cache, *arguments.position + blockIdx.x, index, value);
+        const auto coded = Cache::encode(index < width ? Quad::load(row + index) : Quad{});
+        if (index < width) {
+            Cache::store(arguments.cache, *arguments.position + blockIdx.x, index, coded);
+        }
     });
 }
 
@@ -111,10 +110,13 @@ __global__ void rope_store_f32(const __grid_constant__ RopeStoreArguments argume
         mix_head(arguments.value + token * arguments.key.width + head * head_width, value, head_width,
                  arguments.value_mixing);
         with_cache(arguments.type, [&]<class Cache>() {
-            for (int i = lane_index(); i < head_width; i += warp_threads) {
-                Cache::store(arguments.keys, position, head * head_width + i, key[i]);
-                Cache::store(arguments.values, position, head * head_width + i, value[i]);
-            }
+            const auto store = [&](const float* values, CacheRows cache) {
+                encode_head<Cache>(values, head_width, [&](int place, const auto& coded) {
+                    Cache::store(cache, position, head * head_width + place, coded);
+                });
+            };
+            store(key, arguments.keys);
+            store(value, arguments.values);
         });
         __syncwarp();
     });
@@ -137,8 +139,8 @@ Launches lower(const Site& site, const Store& op) {
     constexpr int threads = 256;
     const StoreArguments arguments{site.at(op.input), site.at<int>(op.position),
                                    CacheRows::of(site, op.cache), site.graph[op.cache].type};
-    return {make_launch(store_kv, {{site.rows(op.input), ceil_div(site.width(op.input), threads)}, threads},
-                        arguments)};
+    return {make_launch(
+        store_kv, {{site.rows(op.input), ceil_div(site.width(op.input), 4 * threads)}, threads}, arguments)};
 }
 
 Launches lower(const Site& site, const RopeStore& op) {

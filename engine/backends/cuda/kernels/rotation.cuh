@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/backends/cuda/kernels/lowering.hpp"
-#include "engine/backends/cuda/kernels/threads.cuh"
+#include "engine/backends/cuda/kernels/quads.cuh"
 
 namespace fuselab::engine::cuda {
 
@@ -43,10 +43,12 @@ template <int WidestHead>
 class HeadRotation {
 public:
     static constexpr int lane_pairs = WidestHead / 2 / warp_threads;
+    static constexpr int lane_quads = ceil_div(WidestHead, warp_values);
 
     /// This lane's values of one head.
     struct Head {
         float2 pairs[lane_pairs] = {};
+        float squares[lane_quads] = {};
     };
 
     __device__ HeadRotation(const RotationArguments& rotation, int position)
@@ -66,28 +68,33 @@ public:
         }
     }
 
-    __device__ Head load(const float* values) const {
-        Head head;
+    /// A head with a norm must be a multiple of four wide.
+    __device__ Head load(const float* values, const Heads& heads) const {
+        Head head = pairs_of(values);
 #pragma unroll
-        for (int i = 0; i < lane_pairs; ++i) {
-            if (turns_[i].second < head_width_) {
-                head.pairs[i] = {values[turns_[i].first], values[turns_[i].second]};
+        for (int i = 0; i < lane_quads; ++i) {
+            if (const int index = i * warp_values + 4 * lane_index();
+                heads.normalised && index < head_width_) {
+                const Quad quad = Quad::load(values + index);
+                head.squares[i] = dot(quad, quad);
             }
         }
         return head;
     }
 
+    /// The squares add up in rms_norm.cu's order, so a cache holds the same bits whichever kernel filled it.
     __device__ Head normalised(Head head, const Heads& heads) const {
         if (!heads.normalised) {
             return head;
         }
         const bool weighted = heads.norm_weight != nullptr;
-        const Head weight = weighted ? load(heads.norm_weight) : Head{};
+        const Head weight = weighted ? pairs_of(heads.norm_weight) : Head{};
         float squares = 0;
-        for (const float2& pair : head.pairs) {
-            squares = fmaf(pair.x, pair.x, fmaf(pair.y, pair.y, squares));
+#pragma unroll
+        for (const float own : head.squares) {
+            squares += warp_sum(own);
         }
-        const float scale = 1.0F / sqrtf(warp_sum(squares) / static_cast<float>(head_width_) + heads.epsilon);
+        const float scale = 1.0F / sqrtf(squares / static_cast<float>(head_width_) + heads.epsilon);
 #pragma unroll
         for (int i = 0; i < lane_pairs; ++i) {
             head.pairs[i].x = head.pairs[i].x * scale * (weighted ? weight.pairs[i].x : 1.0F);
@@ -115,6 +122,17 @@ private:
         float cosine;
         float sine;
     };
+
+    __device__ Head pairs_of(const float* values) const {
+        Head head;
+#pragma unroll
+        for (int i = 0; i < lane_pairs; ++i) {
+            if (turns_[i].second < head_width_) {
+                head.pairs[i] = {values[turns_[i].first], values[turns_[i].second]};
+            }
+        }
+        return head;
+    }
 
     Turn turns_[lane_pairs];
     int head_width_;

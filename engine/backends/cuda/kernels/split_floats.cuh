@@ -40,10 +40,23 @@ struct SplitA {
 /// The right operand, 16 x 8: the high parts in x and y, the low ones in z and w.
 using SplitB = uint4;
 
-__device__ inline void multiply_add(float (&sums)[4], const SplitA& a, const SplitB& b) {
-    multiply_add_bf16(sums, a.low, b.x, b.y);
-    multiply_add_bf16(sums, a.high, b.z, b.w);
-    multiply_add_bf16(sums, a.high, b.x, b.y);
+/// `sums[run] += a x right(run)` for `Count` runs from `First`. The three products of a run depend on each
+/// other, so those of the other runs go between them.
+template <int First, int Count, int Runs, class Right>
+__device__ void multiply_runs(float (&sums)[Runs][4], const SplitA& a, Right right) {
+    SplitB b[Count];
+#pragma unroll
+    for (int i = 0; i < Count; ++i) {
+        b[i] = right(First + i);
+    }
+#pragma unroll
+    for (int part = 0; part < 3; ++part) {
+#pragma unroll
+        for (int i = 0; i < Count; ++i) {
+            multiply_add_bf16(sums[First + i], part == 0 ? a.low : a.high, part == 1 ? b[i].z : b[i].x,
+                              part == 1 ? b[i].w : b[i].y);
+        }
+    }
 }
 
 /// A row has its high parts and then its low ones, in pieces of eight that are swizzled over the banks.
