@@ -170,7 +170,9 @@ TEST_P(RandomGraphs, AnySubsetOfPassesGivesTheUnfusedResult) {
         expect_same_results(sample, fused.graph, used);
     }
     if (GetParam().runs_every_op && !HasFailure()) {
-        EXPECT_EQ(fired.size(), all_passes().size());
+        for (const Pass* pass : all_passes()) {
+            EXPECT_EQ(fired.contains(pass), GetParam().can_fire(pass->name)) << pass->name;
+        }
     }
 }
 

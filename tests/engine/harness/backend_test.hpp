@@ -21,6 +21,11 @@ struct Target {
     bool runs_every_op = true; // if not, a sample that it objects to is left out
 
     [[nodiscard]] HardwareRequest request(int logical_devices = 1) const;
+
+    /// CUDA has no Hadamard transform inside a product.
+    [[nodiscard]] bool can_fire(std::string_view pass) const {
+        return devices != "CUDA" || pass != "hadamard_matvec";
+    }
 };
 
 void PrintTo(const Target& target, std::ostream* out); // NOLINT(readability-identifier-naming): GoogleTest's

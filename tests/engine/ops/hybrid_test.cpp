@@ -269,7 +269,13 @@ TEST_P(HybridOp, GatedAttentionOverAMixedCache) {
 }
 
 TEST_P(HybridOp, ProductOfAMixedInput) {
+    cuda_may_refuse("no Hadamard transform of its own");
     for (const std::int64_t tokens : {1, 4, 8}) {
+        Rig apart(backend());
+        const TensorId mixed = apart.hadamard(apart.floats(3072, tokens), 1024);
+        apart.output(apart.matmul(apart.matrix(DataType::q4_0, 3072, 48), mixed));
+        expect_reference(apart.sample());
+
         Rig rig(backend());
         const Product product{.weights = rig.matrix(DataType::q4_0, 3072, 48),
                               .output = rig.result("product", 48, tokens)};

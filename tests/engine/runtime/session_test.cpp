@@ -94,7 +94,9 @@ TEST_P(SessionTest, EachPassFiresByItselfInAShippedModel) {
             }
         }
     }
-    EXPECT_THAT(fired, testing::SizeIs(all_passes().size()));
+    for (const Pass* pass : all_passes()) {
+        EXPECT_EQ(fired.contains(pass->name), GetParam().can_fire(pass->name)) << pass->name;
+    }
 }
 
 TEST_P(SessionTest, APromptMayOutgrowThePlan) {

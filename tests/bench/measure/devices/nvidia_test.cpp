@@ -3,6 +3,7 @@
 #include "bench/measure/devices/placement.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/folders.hpp"
+#include "tests/engine/support/missing_gpu.hpp"
 
 #include <gmock/gmock.h>
 
@@ -116,7 +117,7 @@ TEST(Nvml, OurDeclarationsAgreeWithTheRealHeader) {
 TEST(RealNvidia, ACardHasAUuidAClockAndAPlaceInCudasOrder) {
     const Vendor vendor = find_nvidia();
     if (vendor.devices.empty()) {
-        GTEST_SKIP() << "needs an NVIDIA GPU: " << vendor.problem;
+        FUSELAB_MISSING_GPU("needs an NVIDIA GPU: " + vendor.problem);
     }
     const std::string uuid = vendor.devices[0]->identity().uuid;
     EXPECT_GT(vendor.devices[0]->read().clock_mhz, 0);

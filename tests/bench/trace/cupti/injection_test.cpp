@@ -2,6 +2,7 @@
 #include "bench/system/capture.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/trace/cupti_collector.hpp"
+#include "tests/engine/support/missing_gpu.hpp"
 
 #include <gmock/gmock.h>
 
@@ -52,7 +53,7 @@ TEST(CuptiInjection, CountsThroughGraphReplays) {
     const CuptiCollector collector;
     const Captured run = capture({{program_folder() / "graph_replayer"}, collector.injected({})});
     if (run.exit.code == no_gpu) {
-        GTEST_SKIP() << "no CUDA device";
+        FUSELAB_MISSING_GPU("no CUDA device");
     }
     ASSERT_TRUE(run.exit.succeeded()) << run.errors;
     const Trace trace = collector.read();
