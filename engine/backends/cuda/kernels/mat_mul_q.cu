@@ -96,6 +96,7 @@ private:
 #pragma unroll 1
         do {
             const std::byte* slot = ring_.front();
+            const Panel panels = Panel::at(slot);
             ring_.skip();
             const StepWeights<Format> packed(slot + Feeder<Columns>::weights_offset, warp_);
 #pragma unroll
@@ -104,7 +105,7 @@ private:
                 for (int i = 0; i < panel_steps; ++i) {
                     packed.unpack(panel, i, weights[panel][i]);
                 }
-                start_panel(sums, weights[panel], slot + panel * Feeder<Columns>::panel_bytes);
+                start_panel(sums, weights[panel], panels + panel * Feeder<Columns>::panel_bytes);
                 await_earlier_panels();
                 if (panel == 0 && step > 0) {
                     behind.pop();
@@ -263,7 +264,8 @@ __global__ void __launch_bounds__(mat_mul_threads, 1)
     __shared__ RingBarriers barriers;
     extern __shared__ __align__(panel_alignment) std::byte mat_mul_memory[];
     admit_successor();
-    const Ring ring(barriers, mat_mul_memory, arguments.ring, product_warps, feeding_warps);
+    const Ring ring(*kept_shared(&barriers), kept_shared(mat_mul_memory), arguments.ring, product_warps,
+                    feeding_warps);
     const int warp = warp_index();
     const int feeder = warp - product_warps;
     // Weights depend on nothing, unless experts are being chosen.

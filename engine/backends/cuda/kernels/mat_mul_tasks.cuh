@@ -217,12 +217,16 @@ private:
             offsets[line / lines_at_once] = swizzled_offset(
                 __shfl_sync(whole_warp, rows[line / warp_threads], line % warp_threads + own_line), piece);
         }
+        // The swizzle repeats after eight lines.
+        const int places[] = {kept(panel * panel_bytes + swizzled_offset(own_line, piece)),
+                              kept(panel * panel_bytes + swizzled_offset(own_line + lines_at_once, piece))};
+        const int lines_left = kept(segment.columns - own_line);
         fill_slots(segment, [&](std::byte* slot, int tile) {
-            const std::byte* source = panel_at(tile, panel);
+            const std::byte* source = kept(panel_at(tile, panel));
 #pragma unroll
             for (int line = 0; line < Columns; line += lines_at_once) {
-                if (line + own_line < segment.columns) {
-                    copy_16_bytes(slot + panel * panel_bytes + swizzled_offset(line + own_line, piece),
+                if (line < lines_left) {
+                    copy_16_bytes(slot + places[line / lines_at_once % 2] + line / 8 * 8 * line_bytes,
                                   source + offsets[line / lines_at_once]);
                 }
             }

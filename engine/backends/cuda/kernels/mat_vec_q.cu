@@ -27,7 +27,7 @@ public:
           first_strip_(blockIdx.x * arguments.strips_per_block),
           end_strip_(min(first_strip_ + arguments.strips_per_block, arguments.strips)),
           first_column_(blockIdx.y * arguments.block_columns),
-          staged_{memory + arguments.ring.bytes(), tiles_, arguments.block_columns},
+          staged_{memory + arguments.ring.bytes(), tiles_, Columns == 1 ? 1 : arguments.block_columns},
           partials_(reinterpret_cast<float*>(staged_.halves(staged_.columns))) {}
 
     __device__ void stream_weights() {
@@ -73,8 +73,8 @@ public:
     __device__ void multiply(int warp) {
         const float* addend = kept(prepare_output(first_strip_));
         Place place{kept(first_strip_ + warp / chunks_), kept(warp % chunks_)};
-        Staging(products_, staged_, first_column_).run(arguments_.prologue, warp, shared_.squares);
         const ColumnCursor<passes> columns(staged_);
+        Staging<Columns>(products_, staged_, first_column_).run(arguments_.prologue, warp, shared_.squares);
 #pragma unroll 1
         for (int batch = first_strip_; batch < end_strip_; batch += arguments_.batch_strips) {
             if (batch != first_strip_) {
@@ -85,14 +85,13 @@ public:
             }
             synchronise_first_warps<dot_warps>();
             multiply_batch(batch, warp, columns, place);
-            synchronise_first_warps<dot_warps>();
             finish();
         }
     }
 
 private:
     static constexpr int chunk = chunk_tiles<Family>;
-    static constexpr int passes = Columns / pass_columns;
+    static constexpr int passes = ceil_div(Columns, pass_columns);
 
     /// A warp's next chunk.
     struct Place {
@@ -191,7 +190,7 @@ private:
     __device__ const float* prepare_output(int batch) const {
         const unsigned thread = kept(threadIdx.x); // else all that follows from it holds registers throughout
         BatchOutput& output = shared_.outputs[thread];
-        output.index = -1;
+        output = {.index = -1};
         // A warp has two strips' rows of one column, which are one group if they are to be quantized.
         const int row_in_strip = thread % strip_rows;
         const int own_column = thread / warp_threads % staged_.columns;
@@ -216,12 +215,11 @@ private:
         return matrix.addend != nullptr ? matrix.addend + column * matrix.addend_stride + row : nullptr;
     }
 
+    /// Awaits the other warps' partial sums, as late as it can.
     __device__ void finish() const {
         await_copies();
         const BatchOutput output = shared_.outputs[threadIdx.x];
-        if (output.index < 0) {
-            return;
-        }
+        float* results = products_.matrices[output.matrix].output;
         float scale = 1;
         if (arguments_.prologue == Prologue::normalise) {
             float squares = 0;
@@ -229,6 +227,10 @@ private:
                 squares += part;
             }
             scale = rsqrtf(squares / static_cast<float>(products_.width) + products_.epsilon);
+        }
+        synchronise_first_warps<dot_warps>();
+        if (output.index < 0) {
+            return;
         }
         const auto product = [&](int first) {
             float sum = 0;
@@ -244,7 +246,7 @@ private:
         if (products_.converts) {
             store_quantized(output.index, result);
         } else {
-            products_.matrices[output.matrix].output[output.index] = result;
+            results[output.index] = result;
         }
     }
 
@@ -274,9 +276,10 @@ private:
     float* partials_;
 };
 
-/// The limit on registers leaves room for attention or a delta-net on the same multiprocessor.
+/// With one column, the limit on registers leaves room for attention or a delta-net on the same
+/// multiprocessor.
 template <int Columns, class Family>
-__global__ void __maxnreg__(Columns == pass_columns ? 96 : 144)
+__global__ void __maxnreg__(Columns == 1 ? 96 : 168)
     mul_mat_vec_q(const __grid_constant__ MatVecArguments arguments) {
     __shared__ MatVecShared shared;
     extern __shared__ __align__(128) std::byte mat_vec_memory[];
@@ -297,9 +300,10 @@ __global__ void __maxnreg__(Columns == pass_columns ? 96 : 144)
 Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& products) {
     const MatVecPlan plan = plan_mat_vec(site, op, products);
     return with_family(products, [&]<class Family>() {
-        const auto kernel = plan.arguments.block_columns <= pass_columns
-                                ? mul_mat_vec_q<pass_columns, Family>
-                                : mul_mat_vec_q<max_mat_vec_columns, Family>;
+        const int columns = plan.arguments.block_columns;
+        const auto kernel = columns == 1              ? mul_mat_vec_q<1, Family>
+                            : columns <= pass_columns ? mul_mat_vec_q<pass_columns, Family>
+                                                      : mul_mat_vec_q<max_mat_vec_columns, Family>;
         return make_launch(kernel, plan.grid, plan.arguments);
     });
 }

@@ -1,19 +1,23 @@
 // A mat-vec's prologue: its dot warps leave the block's columns in shared memory as q8_1. A thread takes two
-// quads at a time, so that a warp reads whole sectors, and asks for its next ones before it works on these.
+// quads at a time, so that a warp reads whole sectors. A trip to memory can take a microsecond behind the
+// weights, so a thread asks for as much at once as its registers hold.
 #pragma once
 
 #include "engine/backends/cuda/kernels/mat_vec_plan.cuh"
 
 namespace fuselab::engine::cuda {
 
+template <int Columns>
 class Staging {
 public:
+    using Squares = float[max_mat_vec_columns][dot_warps];
+
     __device__ Staging(const Products& products, StagedColumns staged, int first_column)
         : products_(products), staged_(staged), first_column_(first_column) {}
 
     /// Awaits the kernels ahead, as late as it can. Quantizing does not depend on scale, so a norm only
     /// leaves each warp's sum of squares, for the epilogue to divide by.
-    __device__ void run(Prologue prologue, int warp, float (&squares)[max_mat_vec_columns][dot_warps]) const {
+    __device__ void run(Prologue prologue, int warp, Squares& squares) const {
         switch (prologue) {
         case Prologue::ready:
             return copy();
@@ -25,40 +29,41 @@ public:
     }
 
 private:
-    static constexpr int round_octets = 3;
     static constexpr int sweep_values = 8 * dot_threads;
-    static constexpr int round_values = round_octets * sweep_values;
+    static constexpr int most_sweeps = 3;
+    static constexpr int columns_at_once = 4;
 
-    /// For each sweep, four values and the four that lie eight further on.
+    /// For each sweep, four values and the four that lie eight further on, in the order of the quads' bytes.
+    template <int Sweeps>
     struct Round {
-        float values[round_octets][8];
+        float values[Sweeps][8];
     };
 
+    /// Only experts share a row of input, and their blocks have one column.
     __device__ int input_row(int column) const {
-        return products_.input_row(min(first_column_ + column, products_.columns - 1));
+        return Columns == 1 ? products_.input_row(first_column_)
+                            : min(first_column_ + column, products_.columns - 1);
     }
 
-    /// `fill` stands in past the end of the row, and for a null one.
-    __device__ Round load(const float* row, int first, float fill) const {
-        const int own = threadIdx.x / 2 * half_values + threadIdx.x % 2 * 4;
-        Round round;
+    __device__ static int own_offset(int first, int sweep) {
+        return first + sweep * sweep_values + threadIdx.x / 2 * half_values + threadIdx.x % 2 * 4;
+    }
+
+    /// Past the end of the row it repeats some values.
+    template <int Sweeps>
+    __device__ void load(Round<Sweeps>& round, const float* row, int first) const {
 #pragma unroll
-        for (int i = 0; i < round_octets; ++i) {
-            const int offset = first + i * sweep_values + own;
+        for (int i = 0; i < Sweeps; ++i) {
+            const float* own = row + min(own_offset(first, i), products_.width - 12);
 #pragma unroll
             for (int j = 0; j < 2; ++j) {
-                float4 four = {fill, fill, fill, fill};
-                if (row != nullptr && offset < products_.width) {
-                    four = *reinterpret_cast<const float4*>(row + offset + 8 * j);
-                }
-                // In the order of the quads' bytes.
+                const float4 four = *reinterpret_cast<const float4*>(own + 8 * j);
                 round.values[i][j] = four.x;
                 round.values[i][j + 2] = four.y;
                 round.values[i][j + 4] = four.z;
                 round.values[i][j + 6] = four.w;
             }
         }
-        return round;
     }
 
     __device__ void copy() const {
@@ -66,11 +71,11 @@ private:
         const int padded_groups = staged_.tiles * tile_groups;
         const QuantizedRows input = QuantizedRows::in(
             const_cast<std::byte*>(products_.input), std::size_t{1} * products_.input_rows * products_.width);
+        int first = kept(input_row(0) * halves);
         await_predecessors();
 #pragma unroll 1
-        for (int column = 0; column < staged_.columns; ++column) {
-            const int first = input_row(column) * halves;
-#pragma unroll 1
+        for (int column = 0; column < staged_.columns; first = input_row(++column) * halves) {
+#pragma unroll 2
             for (int half = threadIdx.x; half < halves; half += dot_threads) {
                 copy_16_bytes(&staged_.half(column, half), input.halves + first + half);
             }
@@ -87,65 +92,106 @@ private:
     }
 
     template <bool Normalises>
-    __device__ void quantize(int warp, float (&squares)[max_mat_vec_columns][dot_warps]) const {
-        const auto row_of = [&](int column) {
-            return reinterpret_cast<const float*>(products_.input) + input_row(column) * products_.width;
-        };
-        const float* first_row = kept(row_of(0));
-        Round weights = Normalises ? load(products_.norm_weight, 0, 1) : Round{};
+    __device__ void quantize(int warp, Squares& squares) const {
+        if (products_.width <= sweep_values) {
+            quantize<Normalises, 1>(warp, squares);
+        } else if (products_.width <= 2 * sweep_values) {
+            quantize<Normalises, 2>(warp, squares);
+        } else {
+            quantize<Normalises, most_sweeps>(warp, squares);
+        }
+    }
+
+    /// The rounds that are fetched together are those of several columns, or several of a lone one.
+    template <bool Normalises, int Sweeps>
+    __device__ void quantize(int warp, Squares& squares) const {
+        constexpr int round_values = Sweeps * sweep_values;
+        constexpr int rounds_at_once = Columns == 1 && !Normalises && Sweeps == most_sweeps ? 3 : 1;
+        constexpr int at_once = Columns == 1 ? rounds_at_once : columns_at_once;
+        const auto* input = reinterpret_cast<const float*>(products_.input);
+        const float* first_row = kept(input + input_row(0) * products_.width);
+        const bool weighted = Normalises && products_.norm_weight != nullptr;
+        Round<Sweeps> weights{};
+        if (weighted) {
+            load(weights, products_.norm_weight, 0);
+        }
         await_predecessors();
-        Round next = load(first_row, 0, 0);
+        int start = 0;
 #pragma unroll 1
-        for (int first = 0, column = 0; first < products_.width;) {
-            Round round = next;
-            const bool wraps = column + 1 == staged_.columns;
-            const float sum = Normalises ? weigh(round, weights) : 0;
-            next = load(wraps ? first_row : row_of(column + 1), wraps ? first + round_values : first, 0);
-            store(round, column, first);
-            if constexpr (Normalises) {
-                const float total = warp_sum(sum);
-                if (lane_index() == 0) {
-                    squares[column][warp] = total + (first == 0 ? 0 : squares[column][warp]);
+        do {
+#pragma unroll 1
+            for (int base = 0; base < (Columns > columns_at_once ? staged_.columns : 1);
+                 base += columns_at_once) {
+                const auto column = [&](int k) { return Columns == 1 ? 0 : base + k; };
+                const auto first = [&](int k) { return start + (Columns == 1 ? k * round_values : 0); };
+                const auto exists = [&](int k) {
+                    return k == 0 || (column(k) < staged_.columns && first(k) < products_.width);
+                };
+                Round<Sweeps> rounds[at_once];
+#pragma unroll
+                for (int k = 0; k < at_once; ++k) {
+                    if (exists(k)) {
+                        load(rounds[k],
+                             Columns == 1 ? first_row : input + input_row(column(k)) * products_.width,
+                             first(k));
+                    }
+                }
+#pragma unroll
+                for (int k = 0; k < at_once; ++k) {
+                    if (exists(k)) {
+                        if constexpr (Normalises) {
+                            add_squares(rounds[k], start, squares[column(k)][warp]);
+                        }
+                        store(rounds[k], weighted, weights, column(k), first(k));
+                    }
                 }
             }
-            first += wraps ? round_values : 0;
-            column = wraps ? 0 : column + 1;
-            if constexpr (Normalises) { // from the first cache, as registers are too few to keep them
-                weights = load(products_.norm_weight, first, 1);
+            start += rounds_at_once * round_values;
+            if (weighted && start < products_.width) {
+                load(weights, products_.norm_weight, start);
             }
-        }
+        } while (Sweeps == most_sweeps && start < products_.width);
     }
 
-    /// Returns the sum of the squares from before.
-    __device__ static float weigh(Round& round, const Round& weights) {
-        float squares[round_octets] = {};
+    template <int Sweeps>
+    __device__ void add_squares(const Round<Sweeps>& round, int first, float& total) const {
         float sum = 0;
 #pragma unroll
-        for (int i = 0; i < round_octets; ++i) {
+        for (int i = 0; i < Sweeps; ++i) {
+            float squares = 0;
 #pragma unroll
-            for (int j = 0; j < 8; ++j) {
-                squares[i] = fmaf(round.values[i][j], round.values[i][j], squares[i]);
-                round.values[i][j] *= weights.values[i][j];
+            for (const float value : round.values[i]) {
+                squares = fmaf(value, value, squares);
             }
-            sum += squares[i];
+            sum += own_offset(first, i) < products_.width ? squares : 0;
         }
-        return sum;
+        sum = warp_sum(sum);
+        if (lane_index() == 0) {
+            total = first == 0 ? sum : total + sum;
+        }
     }
 
-    __device__ void store(const Round& round, int column, int first) const {
+    template <int Sweeps>
+    __device__ void store(const Round<Sweeps>& round, bool weighted, const Round<Sweeps>& weights, int column,
+                          int first) const {
         const int own_half = first / half_values + threadIdx.x / 2;
         uint2* quads = reinterpret_cast<uint2*>(&staged_.half(column, own_half)) + threadIdx.x % 2;
         float* scale = staged_.scales(column) + own_half / 2;
 #pragma unroll
-        for (int i = 0; i < round_octets; ++i) {
-            const float (&x)[8] = round.values[i];
+        for (int i = 0; i < Sweeps; ++i) {
+            float x[8];
+#pragma unroll
+            for (int j = 0; j < 8; ++j) {
+                x[j] = weighted ? round.values[i][j] * weights.values[i][j] : round.values[i][j];
+            }
             const GroupScale group = GroupScale::of<4>(x);
-            if (own_half + i * sweep_values / half_values < staged_.tiles * 2 * tile_groups) {
-                quads[i * dot_threads] = {group.quad(x[0], x[1], x[2], x[3]),
-                                          group.quad(x[4], x[5], x[6], x[7])};
-                if (threadIdx.x % 4 == 0) {
-                    scale[i * sweep_values / group_values] = group.scale;
-                }
+            const uint2 codes = {group.quad(x[0], x[1], x[2], x[3]), group.quad(x[4], x[5], x[6], x[7])};
+            const int offset = own_offset(first, i);
+            if (offset < products_.width) {
+                quads[i * dot_threads] = codes;
+            }
+            if (offset < staged_.tiles * tile_values && threadIdx.x % 4 == 0) {
+                scale[i * sweep_values / group_values] = offset < products_.width ? group.scale : 0;
             }
         }
     }

@@ -56,6 +56,20 @@ __device__ void settle(float (&sums)[Runs][4]) {
     }
 }
 
+/// A panel of activations in shared memory.
+struct Panel {
+    const std::byte* bytes;
+    std::uint32_t piece; // its address in units of 16 bytes
+
+    /// Called by a whole warp. The shuffle tells the compiler that all lanes agree, which saves a move for
+    /// each use.
+    __device__ static Panel at(const std::byte* bytes) {
+        return {bytes, __shfl_sync(whole_warp, (shared_address(bytes) & 0x3ffffU) >> 4, 0)};
+    }
+
+    __device__ Panel operator+(int offset) const { return {bytes + offset, piece + offset / 16}; }
+};
+
 // start_panel: sums (16 rows x Columns) += weights (16 x 64) x a panel of activations in shared memory,
 // aligned to 1024 bytes. Four adjacent warps call it together. Its operands are in use until `await_panels`
 // returns.
@@ -98,20 +112,17 @@ __device__ inline void start_step(float (&sums)[16][4], const FragmentA& a, std:
 #undef FUSELAB_SUMS_8
 
 template <int Runs>
-__device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_steps],
-                            const std::byte* panel) {
+__device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_steps], Panel panel) {
     // A matrix descriptor counts in 16 bytes: the address, the distance between runs of eight lines, the
     // swizzle.
     constexpr std::uint64_t layout = std::uint64_t{1} << 62 | std::uint64_t{8 * line_pieces} << 32 | 1U << 16;
-    // The shuffle tells the compiler that all lanes agree, which saves it a move for each use.
-    const std::uint32_t address = __shfl_sync(whole_warp, (shared_address(panel) & 0x3ffffU) >> 4, 0);
     for (FragmentA& fragment : weights) { // keeps the compiler from finishing them after the fence
         asm volatile("" : "+r"(fragment[0]), "+r"(fragment[1]), "+r"(fragment[2]), "+r"(fragment[3]));
     }
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int step = 0; step < panel_steps; ++step) {
-        start_step(sums, weights[step], layout | (address + 2 * step));
+        start_step(sums, weights[step], layout | (panel.piece + 2 * step));
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
@@ -130,14 +141,13 @@ __device__ inline void await_earlier_panels() {
 #else
 
 template <int Runs>
-__device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_steps],
-                            const std::byte* panel) {
+__device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_steps], Panel panel) {
 #pragma unroll
     for (int step = 0; step < panel_steps; step += 2) {
 #pragma unroll
         for (int run = 0; run < Runs; ++run) {
             const uint4 b = load_matrices(
-                panel + swizzled_offset(8 * run + lane_index() % 8, 2 * step + lane_index() / 8));
+                panel.bytes + swizzled_offset(8 * run + lane_index() % 8, 2 * step + lane_index() / 8));
             multiply_add(sums[run], weights[step], b.x, b.y);
             multiply_add(sums[run], weights[step + 1], b.z, b.w);
         }
