@@ -29,6 +29,9 @@ constexpr int usual_acceptance_percent = 75;
 /// A llama-server is told not to end its text, and the engine is not. They are compared as far as that makes
 /// no difference.
 void cut_at_banned_tokens(Served& one, Served& other) {
+    if (!one.banned.empty()) {
+        return;
+    }
     for (std::size_t i = 0; i < std::min(one.tokens.size(), other.tokens.size()); ++i) {
         const auto banned = std::ranges::find_first_of(one.tokens[i], other.banned);
         if (banned != one.tokens[i].end()) {
@@ -53,8 +56,6 @@ public:
         std::optional<Check> check =
             check_of_failures(CheckKind::server, failure_of(served.base), failure_of(served.patch));
         if (!check) {
-            cut_at_banned_tokens(*served.base, *served.patch);
-            cut_at_banned_tokens(*served.patch, *served.base);
             check = judge(*served.base, *served.patch);
         }
         check->summary = fmt::format("{} slot{}, speculation {}: {}", scenario_.slots,
@@ -101,7 +102,9 @@ private:
         return served;
     }
 
-    [[nodiscard]] TokenComparison compare(const Served& reference, const Served& candidate) const {
+    [[nodiscard]] TokenComparison compare(Served reference, Served candidate) const {
+        cut_at_banned_tokens(reference, candidate);
+        cut_at_banned_tokens(candidate, reference);
         std::unique_ptr<Session> worker;
         if (reference.tokens != candidate.tokens && options_.parity != Parity::exact) {
             worker = pairing_.start(*pairing_.arms.base, load_for(std::nullopt));

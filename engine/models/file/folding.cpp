@@ -49,7 +49,7 @@ std::map<std::int64_t, std::vector<float>> read_signs(const Metadata& metadata) 
     std::map<std::int64_t, std::vector<float>> signs;
     auto next = values.begin();
     for (const double width : widths) {
-        if (!(width >= 1 && width <= static_cast<double>(values.end() - next))) {
+        if (std::isnan(width) || width < 1 || width > static_cast<double>(values.end() - next)) {
             break;
         }
         const auto count = static_cast<std::int64_t>(width);

@@ -19,6 +19,7 @@ struct ServerScript {
     ScriptedArm speculating; // the model that it serves while it speculates
     bool drafts = true;
     int tokens_short = 0;
+    std::vector<Token> banned;
 };
 
 class ScriptedServer : public ServerSession {
@@ -34,6 +35,7 @@ public:
         std::vector<Completion> completions;
         for (const std::vector<Token>& prompt : prompts) {
             completions.push_back({.tokens = *model_.generate(prompt, tokens - script_.tokens_short),
+                                   .banned = script_.banned,
                                    .drafted = script_.drafts ? 10 : 0});
         }
         return completions;
@@ -81,6 +83,13 @@ TEST(ServerCheck, WrongTokensAreThePatchsUnlessTheBaseHasThemToo) {
     const ServerScript erratic{
         {[](std::vector<float>& logits, const Step& step) { logits[step.start] += 99; }}};
     EXPECT_EQ(check_of(erratic, erratic).status, flaky);
+}
+
+TEST(ServerCheck, AnArmThatWasNotToldOfABanIsComparedUpToItsFirstBannedToken) {
+    ServerScript told = wrong;
+    told.banned = {3};
+    EXPECT_EQ(check_of({.banned = {3}}, wrong).status, passed);
+    EXPECT_EQ(check_of({.banned = {3}}, told).status, failed);
 }
 
 TEST(ServerCheck, TheBasesWorkerExcusesNearTies) {

@@ -172,6 +172,17 @@ TEST_F(RunCommand, ArgumentsReachACommandThatNeedsAShell) {
     EXPECT_EQ(read_file(folder.path() / "heard"), "a  b ;c\n");
 }
 
+TEST_F(RunCommand, TwoEnginesAreTimedWithDraftsAtAStatedAcceptance) {
+    const Json run =
+        json_of("run --base engine:all,-delta_conv --patch engine -m synth:tiny-hybrid:q4_0 -t 1 -p 0 -n 8 "
+                "--checks none --check-tokens 4 --speculate mtp:3 --max-blocks 1",
+                0);
+    ASSERT_EQ(run["cells"].size(), 2U);
+    EXPECT_EQ(run["cells"][1]["settings"]["speculation"], "mtp:3:75%");
+    EXPECT_EQ(run["cells"][1]["blocks"], 1);
+    EXPECT_THAT(run["checks"].dump(), HasSubstr("drafted tokens accepted"));
+}
+
 TEST_F(RunCommand, TheAblationProfileTimesTheFusionsThatChangeSomething) {
     const Json cells = json_of("run ablation --ablate glu,moe_reduce --max-blocks 1" + briefly, 0)["cells"];
     ASSERT_EQ(cells.size(), 4U);

@@ -29,6 +29,7 @@ struct EditedModel {
 
     void write(const std::filesystem::path& path) const {
         std::vector<TensorInfo> tensors;
+        tensors.reserve(entries.size());
         for (const auto& [name, entry] : entries) {
             tensors.push_back(entry.info);
         }

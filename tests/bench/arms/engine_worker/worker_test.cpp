@@ -82,6 +82,18 @@ TEST_F(EngineWorkerTest, DraftsChangeNoTokenUnlessTheirAcceptanceIsForced) {
     EXPECT_EQ(forced["accepted"], 29);
 }
 
+TEST_F(EngineWorkerTest, EachPassOfAHybridStartsFromTheSameState) {
+    engine::write_synthetic_model(engine::parse_synthetic_name("synth:tiny-hybrid:q4_0"),
+                                  folder / "model.gguf");
+    load();
+    const auto slice = [&](int position) {
+        return ask({{"op", "time"}, {"generate", 4}, {"position", position}, {"seed", 1}}).at("sample");
+    };
+    const std::vector first = {slice(20), slice(24)};
+    EXPECT_EQ(slice(20), first[0]);
+    EXPECT_EQ(slice(24), first[1]);
+}
+
 TEST_F(EngineWorkerTest, CountsOnlyTheTimedWork) {
     load();
     const int norms_a_token = 2 * 4 + 1;

@@ -2,6 +2,7 @@
 #include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/serving.hpp"
 #include "tests/bench/checks/real/conda.hpp"
+#include "tests/built_program.hpp"
 
 namespace fuselab::bench {
 namespace {
@@ -49,6 +50,14 @@ TEST_F(RealServer, AServerThatComputesSomethingElseFails) {
 TEST_F(RealServer, SpeculationThatAModelOrAVersionLacksIsNotRun) {
     EXPECT_EQ(check(llama_arm(5649), llama_arm(9222), {"mtp", 1}).status, CheckStatus::not_run);
     EXPECT_EQ(check(llama_arm(9222), llama_arm(9222), {"mtp", 1}).status, CheckStatus::not_run);
+}
+
+TEST_F(RealServer, TheEngineAgreesWithAServerThatDraftsByMtp) {
+    const Arm engine{.family = Family::engine, .command = {built_program("fuselab-engine-worker")}};
+    const Check served = check(llama_arm(9222), engine, {"mtp:3", 1}, 8, synthetic("synth:tiny-hybrid:q4_0"));
+    EXPECT_EQ(served.status, CheckStatus::passed) << served.summary;
+    EXPECT_GT(find<std::int64_t>(served.figures, "base_drafted"), 0);
+    EXPECT_GT(find<std::int64_t>(served.figures, "patch_drafted"), 0);
 }
 
 TEST_F(RealServer, TimesDecodeOnEverySlot) {
