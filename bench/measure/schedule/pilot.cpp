@@ -65,18 +65,11 @@ public:
         } else if (reason) {
             try_alone();
             choose_launch(*reason);
-        } else if (!has_one_memory() &&
-                   (timing_.schedule || fits(group_.model_bytes() * std::ssize(arms_)))) {
-            try_together();
-        } else if (const std::int64_t needed_bytes = try_alone(); has_one_memory()) {
-            constexpr std::int64_t spare_bytes = 2'000'000'000; // the checks and the census need more
-            if (!fits(needed_bytes + needed_bytes / 10 + spare_bytes)) {
-                keep_apart(working_cells(run_, group_));
-            }
-        } else if (group_.on_gpu) {
-            try_together();
+        } else if (has_one_memory() ||
+                   (!timing_.schedule && !fits(group_.model_bytes() * std::ssize(arms_)))) {
+            weigh_alone_first();
         } else {
-            choose_launch("the model does not fit in host memory twice");
+            try_together();
         }
     }
 
@@ -105,6 +98,20 @@ private:
         return std::ranges::any_of(group_.cells, is_named) ||
                std::ranges::any_of(cards_under(run_, group_.cells, rig_),
                                    [](const auto& card) { return card->identity().shares_host_memory; });
+    }
+
+    void weigh_alone_first() {
+        constexpr std::int64_t spare_bytes = 2'000'000'000; // the checks and the census need more
+        const std::int64_t needed_bytes = try_alone();
+        if (has_one_memory()) {
+            if (!fits(needed_bytes + needed_bytes / 10 + spare_bytes)) {
+                keep_apart(working_cells(run_, group_));
+            }
+        } else if (group_.on_gpu) {
+            try_together();
+        } else {
+            choose_launch("the model does not fit in host memory twice");
+        }
     }
 
     void reset() {

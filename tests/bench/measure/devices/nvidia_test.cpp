@@ -47,6 +47,8 @@ TEST_F(ScriptedNvidia, ReadsACardInTheLabsUnits) {
     EXPECT_EQ(card.identity().driver, "580.1");
     EXPECT_EQ(card.identity().pci_address, "0000:3b:00.0");
     EXPECT_EQ(card.identity().memory_bytes, 8LL << 30);
+    EXPECT_FALSE(card.identity().shares_host_memory);
+    EXPECT_EQ(card.used_memory_bytes(), 1LL << 30);
     const Reading reading = card.read();
     EXPECT_EQ(reading.clock_mhz, 1980);
     EXPECT_EQ(reading.memory_clock_mhz, 2619);
@@ -63,6 +65,7 @@ TEST_F(ScriptedNvidia, WhatACardDoesNotTellIsUnknown) {
     EXPECT_FALSE(reading.clock_mhz || reading.power_watts || reading.energy_joules || reading.busy_percent ||
                  reading.throttles);
     EXPECT_FALSE(card->processes());
+    EXPECT_TRUE(card->identity().shares_host_memory) << "NVML answers so for GB10";
     EXPECT_FALSE(objection_to(*card, true));
 }
 

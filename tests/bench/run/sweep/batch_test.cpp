@@ -103,8 +103,8 @@ TEST(Pace, IdenticalArmsOnAGpuAreTheSameInUnderAMinute) {
     EXPECT_LT(median_seconds_on_a_gpu(std::nullopt), 45);
 }
 
-TEST(Pace, AGpuUsuallyGivesATenthOfAPercentIn80Seconds) {
-    EXPECT_LT(median_seconds_on_a_gpu(0.1), 80);
+TEST(Pace, AGpuUsuallyGivesATenthOfAPercentInAboutAMinute) {
+    EXPECT_LT(median_seconds_on_a_gpu(0.1), 70);
 }
 
 class OneMemory : public ::testing::Test {
