@@ -15,7 +15,7 @@ int rounds_likely_needed(const Run& run, std::span<const std::size_t> cells, con
     for (const std::size_t index : cells) {
         done = std::min(done, static_cast<int>(run.cells[index].blocks.size()));
     }
-    const int likely = timing.precision_percent ? 8 : std::max({6 - done, done / 2, 2});
+    const int likely = timing.precision_percent ? 8 : std::max({7 - done, done / 2, 2});
     return std::min(likely, timing.max_blocks.value_or(INT32_MAX) - done);
 }
 

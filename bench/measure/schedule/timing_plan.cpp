@@ -100,8 +100,8 @@ TimingPlan usual_block(const Test& test, Schedule schedule, const TimingOptions&
 TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& paces) {
     constexpr int rarest_prompts = 100;
     constexpr int rarest_tokens = 256;
-    constexpr double long_block_seconds = 10;
-    constexpr double search_seconds = 20;
+    constexpr double long_block_seconds = 6;
+    constexpr double search_seconds = 15;
     const auto passes_within = [&](double seconds, double ceilings, int most) {
         const double allowed = paces.ceiling_seconds ? ceilings * *paces.ceiling_seconds : seconds;
         return whole_times(std::min(seconds, allowed), 2 * paces.pass_seconds, most);

@@ -48,6 +48,15 @@ double half_width_percent(const Estimate& estimate) {
                              : std::numeric_limits<double>::infinity();
 }
 
+/// A very wide interval that only just leaves out 0 is the likeliest to be wrong, when starts are alike. It
+/// is a verdict if the budget ends there, but no reason to stop.
+bool is_barely_clear(const Estimate& estimate) {
+    constexpr double least_share = 0.15; // of the estimate, between 0 and the interval
+    const double nearer =
+        estimate.change_percent > 0 ? estimate.interval->low_percent : estimate.interval->high_percent;
+    return nearer / estimate.change_percent < least_share;
+}
+
 /// Whether the interval would clear delta, were it to shrink about its middle until the last block. It
 /// shrinks sooner when a few stalls are all that widens it.
 bool is_likely_to_settle(const Judgement& judgement, int blocks, double delta_percent) {
@@ -161,7 +170,8 @@ bool StoppingRule::enough(const Judgement& judgement) const {
     }
     const bool is_loss = judgement.verdict == Verdict::slower && !judgement.below_delta;
     const bool is_searched = pairs_ >= criteria_.least_pairs || is_loss || is_plain(estimate.change_percent);
-    if (is_searched && clears_delta(estimate, criteria_.delta_percent)) {
+    if (is_searched && clears_delta(estimate, criteria_.delta_percent) &&
+        (is_inside(*estimate.interval, criteria_.delta_percent) || !is_barely_clear(estimate))) {
         return true;
     }
     if (criteria_.max_blocks || blocks < usual_max_blocks) {

@@ -203,6 +203,10 @@ TEST(ErrorRate, OffsetsThatPersistFromStartToStart) {
         const Scenario scenario = decoding({.correlation = 0.5}, offset);
         EXPECT_LE(simulate(name, scenario, {}, 2000).missed, alpha);
     }
+    const Scenario wild = decoding({.correlation = 0.5}, 0.02);
+    EXPECT_LE(
+        simulate("Offsets of 2%, correlated, `--delta 0.01`", wild, {.delta_percent = 0.01}, 2000).missed,
+        alpha);
     Scenario prompts{.pairs = 12, .correlation = 0.5};
     prompts.noise.offset = 0.001;
     EXPECT_LE(

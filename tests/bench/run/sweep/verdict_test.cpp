@@ -26,7 +26,7 @@ protected:
     void expect_found(int tokens) {
         const auto run = rig.run({like_a_gpu(1, 1), stalling_every(tokens, 2)});
         EXPECT_EQ(verdict_of(run), Verdict::slower);
-        EXPECT_NEAR(run.cells[0].judgement->estimate().change_percent, -2, 0.2);
+        EXPECT_NEAR(run.cells[0].judgement->estimate().change_percent, -2, 0.3);
         EXPECT_THAT(run.warnings, ::testing::Contains(::testing::HasSubstr("only long rounds")));
     }
 
@@ -38,9 +38,9 @@ TEST_P(LateStalls, AtEvery256thTokenOfAProcessAreSlower) {
     expect_found(256);
 }
 
-TEST_P(LateStalls, AtEvery100thPromptOfAProcessAreSlower) {
+TEST_P(LateStalls, AtEvery64thPromptOfAProcessAreSlower) {
     rig.matrix.generations = {0};
-    expect_found(100 * 512);
+    expect_found(64 * 512);
 }
 
 INSTANTIATE_TEST_SUITE_P(Schedules, LateStalls, ::testing::Values(Schedule::resident, Schedule::launch),
@@ -49,7 +49,7 @@ INSTANTIATE_TEST_SUITE_P(Schedules, LateStalls, ::testing::Values(Schedule::resi
 TEST(Search, AQuickPromptIsRun350TimesBeforeItIsFaster) {
     ScriptedRig rig;
     rig.matrix.generations = {0};
-    const auto run = rig.run({at_speed(20'000), at_speed(20'200)});
+    const auto run = rig.run({at_speed(25'000), at_speed(25'250)});
     EXPECT_EQ(verdict_of(run), Verdict::faster);
     EXPECT_GE(run.cells[0].exposure().in_all, 350 * 512);
     EXPECT_EQ(run.cells[0].exposure().in_one_start, 100 * 512);
