@@ -9,9 +9,35 @@
 namespace fuselab::bench::analysis {
 namespace {
 
+/// Nodes that work in place on the result before them and on nothing else, each with that result. They add no
+/// address to a launch, so only a replay in separate buffers shows whose they are.
+std::vector<std::vector<Id>> traceless_pairs(const Graph& graph) {
+    std::vector<std::vector<Id>> pairs;
+    const std::vector<Id>& nodes = graph.nodes();
+    for (std::size_t next = 1; next < nodes.size(); ++next) {
+        const Tensor& node = graph[nodes[next]];
+        if (node.sources.size() == 1 && graph.origin(node.sources[0]) == nodes[next - 1] &&
+            node.address == graph[nodes[next - 1]].address) {
+            pairs.push_back({nodes[next - 1], nodes[next]});
+        }
+    }
+    return pairs;
+}
+
+std::set<Id> unlikely_ends(const Graph& graph, const Replays& replays) {
+    std::set<Id> ends;
+    for (const std::vector<Id>& pair : traceless_pairs(graph)) {
+        const Replays::Outcomes outcomes = replays.of(pair);
+        if (const auto apart = outcomes.find({Change::separate_buffers}); apart != outcomes.end()) {
+            ends.insert(apart->second ? pair.front() : pair.back());
+        }
+    }
+    return ends;
+}
+
 /// Joins the untraced nodes of each site whose like fired when it was replayed as it is.
 Placement place(const Step& step, const Graph& graph, const Replays& replays) {
-    const Placement traced(graph, align(graph, step.launches));
+    const Placement traced(graph, align(graph, step.launches, unlikely_ends(graph, replays)));
     std::set<Pattern> patterns;
     for (const Replay& replay : step.replays) {
         if (replay.changes.empty() && replay.fired.value_or(false)) {
@@ -116,15 +142,15 @@ Account::Account(Step recorded, std::span<const Pattern> asked)
       costs(step, graph, placement) {
     kinds = kinds_of(*this);
     std::set<Pattern> fusions = fusions_in(*this);
-    for (const Pattern& pattern : asked) {
+    for (const Pattern& typed : asked) {
+        const Pattern pattern = typed.size() == 1 ? pattern_named_by(typed.front(), graph, placement) : typed;
         if (std::ranges::count(patterns, pattern, &PatternAccount::pattern) == 0) {
-            patterns.push_back(account_for(pattern, graph, placement, replays));
-            patterns.back().was_asked = true;
+            patterns.push_back(account_for(pattern, /*was_asked=*/true, graph, placement, replays));
             fusions.erase(pattern);
         }
     }
     for (const Pattern& pattern : fusions) {
-        patterns.push_back(account_for(pattern, graph, placement, replays));
+        patterns.push_back(account_for(pattern, /*was_asked=*/false, graph, placement, replays));
     }
     candidates = candidates_in(graph, placement, costs, patterns);
     products = products_in(graph, placement, costs);
@@ -172,6 +198,13 @@ std::vector<Replay> replays_wanted(const Account& account) {
             }
         }
     };
+    for (const std::vector<Id>& pair : traceless_pairs(graph)) {
+        if (const Changes apart{Change::separate_buffers};
+            account.placement.group_of(pair.back()).basis == Basis::uncertain &&
+            tried.emplace(likeness_of(graph, pair), apart).second) {
+            wanted.push_back({pair, apart});
+        }
+    }
     for (const PatternAccount& pattern : account.patterns) {
         std::vector<Site> sites = account.step.launches.empty() ? pattern.unknown : std::vector<Site>{};
         for (const Refusal& refusal : pattern.refusals) {

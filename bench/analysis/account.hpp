@@ -18,7 +18,8 @@ struct GroupKind {
 
 /// The members refer to each other, so it stays where it is made.
 struct Account {
-    /// It accounts for the `asked` patterns, and for every fusion that the step shows.
+    /// It accounts for the `asked` patterns, and for every fusion that the step shows. Throws for a kernel's
+    /// name that spells no pattern.
     Account(Step recorded, std::span<const Pattern> asked);
     Account(const Account&) = delete;
     Account& operator=(const Account&) = delete;
@@ -41,8 +42,8 @@ struct Account {
     [[nodiscard]] std::vector<std::span<const Group>> layers() const;
 };
 
-/// The replays that would tell more and have not been tried, the most telling first. Where nothing was traced
-/// these first find out what fuses, and once they are in the step, a second call asks why not elsewhere.
+/// The replays that would tell more and have not been tried, the most telling first. Once they are in the
+/// step they may show fusions that were hidden, so a further call can want more.
 std::vector<Replay> replays_wanted(const Account& account);
 
 /// What the patch's fusions should gain over the base, from the base's times alone. Empty unless both ran the

@@ -10,10 +10,10 @@ namespace {
 constexpr std::size_t longest_chain = 16; // nodes
 
 bool is_light(const Graph& graph, const Group& group) {
-    return std::ranges::none_of(group.nodes, [&](Id node) { return graph[node].is_product(); });
+    return std::ranges::none_of(group.nodes, [&](Id node) { return graph.is_heavy(node); });
 }
 
-/// A product joins a chain only where the result between them is not needed elsewhere.
+/// Heavy work joins a chain only where the result between them is not needed elsewhere.
 bool could_join(const Graph& graph, const Group& first, const Group& second) {
     const Id handed = first.nodes.back();
     const bool feeds = std::ranges::binary_search(graph.readers(handed), second.nodes.front());

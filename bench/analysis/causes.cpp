@@ -177,6 +177,20 @@ private:
     mutable std::map<Reason, bool> everywhere_;
 };
 
+std::vector<Site> without_leftovers(std::vector<Site> sites) {
+    std::set<Id> fused;
+    for (const Site& site : sites) {
+        if (site.is_one_group) {
+            fused.insert(site.nodes.begin(), site.nodes.end());
+        }
+    }
+    std::erase_if(sites, [&](const Site& site) {
+        return !site.is_one_group &&
+               std::ranges::any_of(site.nodes, [&](Id node) { return fused.contains(node); });
+    });
+    return sites;
+}
+
 std::vector<Refusal> gathered(const Graph& graph, const std::vector<Refusal>& singles) {
     std::vector<Refusal> refusals;
     for (const Refusal& single : singles) {
@@ -215,13 +229,14 @@ Replays::Outcomes Replays::of(std::span<const Id> nodes) const {
     return found == outcomes_.end() ? Outcomes{} : found->second;
 }
 
-PatternAccount account_for(const Pattern& pattern, const Graph& graph, const Placement& placement,
-                           const Replays& replays) {
-    PatternAccount account{pattern};
+PatternAccount account_for(const Pattern& pattern, bool was_asked, const Graph& graph,
+                           const Placement& placement, const Replays& replays) {
+    PatternAccount account{pattern, was_asked};
     Inquiry inquiry(graph, placement);
     std::vector<Case> refused;
     std::vector<Refusal> hazards;
-    for (const Site& site : sites_of(pattern, graph, placement)) {
+    for (const Site& site : was_asked ? sites_of(pattern, graph, placement)
+                                      : without_leftovers(sites_of(pattern, graph, placement))) {
         ++account.matched;
         Case one = inquiry.case_of(site, replays);
         const std::optional<bool> fired = inquiry.did_fire(one);

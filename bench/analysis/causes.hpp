@@ -40,7 +40,9 @@ struct PatternAccount {
     std::vector<Refusal> hazards;  // what the graph alone holds against the unknown sites
 };
 
-PatternAccount account_for(const Pattern& pattern, const Graph& graph, const Placement& placement,
-                           const Replays& replays);
+/// Unless it was asked for, a site that shares nodes with one that fired is left out, as in a long run of
+/// ADDs.
+PatternAccount account_for(const Pattern& pattern, bool was_asked, const Graph& graph,
+                           const Placement& placement, const Replays& replays);
 
 } // namespace fuselab::bench::analysis

@@ -110,6 +110,16 @@ void account_for_words(const Footprint& footprint, std::span<const Burst> bursts
     }
 }
 
+/// Whether a launch shares more of its scratch memory with the one before it than with the one after.
+bool leans_back(std::span<const Launch> launches, std::size_t index) {
+    const auto shared_with = [&](std::size_t other) {
+        return std::ranges::count_if(launches[index].words, [&](Address word) {
+            return other < launches.size() && std::ranges::count(launches[other].words, word) > 0;
+        });
+    };
+    return shared_with(index - 1) > shared_with(index + 1);
+}
+
 } // namespace
 
 bool Burst::touches(const Tensor& tensor) const {
@@ -138,7 +148,7 @@ std::vector<Burst> bursts_of(const Graph& graph, std::span<const Launch> launche
                                        [&](Address start) { return lies_in(word, *largest_at[start]); });
         };
         if (named.empty() && next.count == 0 && !bursts.empty() &&
-            std::ranges::any_of(launch.words, continues_last)) {
+            (std::ranges::any_of(launch.words, continues_last) || leans_back(launches, index))) {
             ++bursts.back().count;
             continue;
         }

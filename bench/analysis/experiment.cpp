@@ -43,19 +43,24 @@ public:
         for (const Id input : graph_.inputs_of(nodes_)) {
             add_input(input);
         }
-        for (const Id node : nodes_) {
-            result_.nodes.push_back(add_node(node));
+        const std::set<Id> views = changes_.contains(Change::no_views) ? std::set<Id>{} : own_views();
+        for (Id id = nodes_.front(); id <= nodes_.back() || views.contains(id); ++id) {
+            if (std::ranges::binary_search(nodes_, id)) {
+                result_.nodes.push_back(add_node(id));
+            } else if (views.contains(id)) {
+                add_node(id);
+            }
             for (const Obstacle& obstacle : obstacles) {
-                if (obstacle.subject == node) {
-                    add_intruder(obstacle);
+                if (obstacle.subject == id && !views.contains(obstacle.other)) {
+                    add_intruder(obstacle.reason);
                 }
             }
         }
         for (const Id middle : nodes_.first(nodes_.size() - 1)) {
             if (changes_.contains(Change::one_reader)) {
                 result_.tensors[copies_.at(middle)].is_output = false;
-            } else if (graph_.leaves(middle, nodes_)) {
-                add_bystander(copies_.at(middle));
+            } else {
+                add_readers_of(middle);
             }
         }
         lay_out();
@@ -109,17 +114,10 @@ private:
         copies_[input] = graph_[input].is_leaf ? id : add_view(id);
     }
 
-    Id add_source(Id source) {
-        if (copies_.contains(source)) {
-            return copies_[source];
-        }
-        return changes_.contains(Change::no_views) ? copies_.at(graph_.origin(source)) : add_node(source);
-    }
-
     Id add_node(Id node) {
         Tensor tensor = copy_of(node);
         for (Id& source : tensor.sources) {
-            source = add_source(source);
+            source = copies_.at(copies_.contains(source) ? source : graph_.origin(source));
         }
         const auto holds_it = [&](Id source) { return result_.tensors[source].overlaps(tensor); };
         const auto lender = std::find_if(tensor.sources.rbegin(), tensor.sources.rend(), holds_it);
@@ -148,27 +146,43 @@ private:
         add(tensor, new_region());
     }
 
-    /// A view on the way to the next node is added as that node's source.
-    void add_intruder(const Obstacle& obstacle) {
-        if (obstacle.reason == Reason::node_between && !changes_.contains(Change::adjacent)) {
+    void add_intruder(Reason reason) {
+        if (reason == Reason::node_between && !changes_.contains(Change::adjacent)) {
             add_bystander();
         }
-        if (obstacle.reason == Reason::view_between && !changes_.contains(Change::no_views) &&
-            !feeds_site(obstacle.other)) {
+        if (reason == Reason::view_between && !changes_.contains(Change::no_views)) {
             add_view(0);
         }
     }
 
-    [[nodiscard]] bool feeds_site(Id view) const {
-        const auto shows_it = [&](Id source) {
-            while (source > view && graph_[source].is_view() && !graph_[source].sources.empty()) {
-                source = graph_[source].sources.front();
+    /// Rules count the uses of a view apart from those of its origin, so the stand-in reads what the reader
+    /// does.
+    void add_readers_of(Id middle) {
+        std::set<Id> read;
+        for (const Id reader : graph_.readers(middle)) {
+            for (const Id source : graph_[reader].sources) {
+                if (graph_.origin(source) == middle && !std::ranges::binary_search(nodes_, reader)) {
+                    read.insert(copies_.at(copies_.contains(source) ? source : middle));
+                }
             }
-            return source == view;
-        };
-        return is_within(graph_, nodes_, view) && std::ranges::any_of(nodes_, [&](Id node) {
-                   return std::ranges::any_of(graph_[node].sources, shows_it);
-               });
+        }
+        for (const Id id : read) {
+            add_bystander(id);
+        }
+    }
+
+    /// Views of the site's results: those among its nodes, and those right behind them, which a rule may ask
+    /// for.
+    [[nodiscard]] std::set<Id> own_views() const {
+        std::set<Id> views;
+        for (Id id = nodes_.front(); id < graph_.size(); ++id) {
+            if (graph_[id].is_view() && is_within(graph_, nodes_, id)) {
+                views.insert(id);
+            } else if (id > nodes_.back()) {
+                break;
+            }
+        }
+        return views;
     }
 
     /// Closes the gaps between runs of overlapping tensors, and keeps each address's place in its page.

@@ -11,8 +11,11 @@ namespace {
 /// of a short kernel's time is hidden already.
 constexpr double least_saved_share = 0.25;
 
-bool has_product(const Graph& graph, const Group& group) {
-    return std::ranges::any_of(group.nodes, [&](Id node) { return graph[node].is_product(); });
+/// What a host needs for a launch. Any more of a step's idle time is other work, which no fusion removes.
+constexpr double longest_gap_ns = 5000;
+
+bool is_heavy(const Graph& graph, const Group& group) {
+    return std::ranges::any_of(group.nodes, [&](Id node) { return graph.is_heavy(node); });
 }
 
 } // namespace
@@ -73,26 +76,26 @@ Saving Costs::of_fusing(std::span<const Id> nodes) const {
         }
     }
     std::set<Id> converted;
-    bool has_any_product = false;
+    bool has_heavy = false;
     double longest = 0;
     for (const Group* group : groups) {
         const Id last = group->nodes.back();
         saving.bytes += graph_.leaves(last, nodes) ? 0 : graph_[last].bytes;
         saving.launches += group == *groups.begin() ? 0 : 1;
-        if (!has_product(graph_, *group)) {
+        if (!is_heavy(graph_, *group)) {
             saving.nanoseconds += nanoseconds(group->launches);
             longest = std::max(longest, nanoseconds(group->launches));
             continue;
         }
         // A product still has to read its weights: only its launch and a repeated conversion can go.
-        saving.nanoseconds += std::exchange(has_any_product, true) ? shortest_ : 0;
+        saving.nanoseconds += std::exchange(has_heavy, true) ? shortest_ : 0;
         const std::span<const std::size_t> conversion = conversions(*group);
         if (!conversion.empty() &&
             !converted.insert(graph_.origin(graph_[group->nodes.front()].sources[1])).second) {
             saving += {std::ssize(conversion), nanoseconds(conversion)};
         }
     }
-    saving.nanoseconds -= has_any_product ? 0 : longest;
+    saving.nanoseconds -= has_heavy ? 0 : longest;
     return saving;
 }
 
@@ -101,7 +104,8 @@ std::optional<Gain> Costs::gain(const Saving& saving) const {
         return std::nullopt;
     }
     const double step = step_.timing ? step_.timing->step_seconds * 1e9 : *total_;
-    const double gap = std::max(0.0, step - *total_) / static_cast<double>(step_.launches.size());
+    const double gap =
+        std::clamp((step - *total_) / static_cast<double>(step_.launches.size()), 0.0, longest_gap_ns);
     const auto percent = [](double share) { return 100 * share / (1 - std::min(share, 0.9)); };
     return Gain{percent(least_saved_share * saving.nanoseconds / std::max(step, *total_)),
                 percent((saving.nanoseconds + gap * static_cast<double>(saving.launches)) / step)};

@@ -21,6 +21,10 @@ public:
     [[nodiscard]] Id origin(Id id) const { return origins_[id]; }
     /// The computing nodes that read this one or a view of it, each once.
     [[nodiscard]] const std::vector<Id>& readers(Id id) const { return readers_[id]; }
+    /// Work that no neighbour can take on in passing: a product, or an op of many operands such as attention.
+    [[nodiscard]] bool is_heavy(Id id) const {
+        return tensors_[id].is_product() || tensors_[id].sources.size() > 3;
+    }
     /// Whether the program reads it, or a view of it, after the step.
     [[nodiscard]] bool is_output(Id id) const { return outputs_[id]; }
 

@@ -10,11 +10,12 @@ namespace fuselab::bench::analysis {
 namespace {
 
 constexpr std::size_t most_fused_nodes = 24;
-constexpr std::size_t most_bursts = 10;       // of one group
-constexpr std::size_t most_skipped = 64;      // bursts, to find the thread again
-constexpr std::size_t beam_width = 8;         // readings kept at each node
-constexpr int beam_margin = 25;               // above the cheapest of them
-constexpr int unusual_ops_cost = 1;           // the kernel computes other ops wherever that is certain
+constexpr std::size_t most_bursts = 10;  // of one group
+constexpr std::size_t most_skipped = 64; // bursts, to find the thread again
+constexpr std::size_t beam_width = 8;    // readings kept at each node
+constexpr int beam_margin = 25;          // above the cheapest of them
+constexpr int unusual_ops_cost = 1;      // the kernel computes other ops wherever that is certain
+constexpr int unlikely_end_cost = 2;
 constexpr std::size_t adoption_distance = 24; // groups
 
 /// How many nodes and bursts lie behind.
@@ -51,10 +52,12 @@ using UsualOps = std::map<std::string, std::set<std::vector<std::string>>>;
 /// A beam search over the ways to cut nodes and bursts into pairs of runs.
 class Aligner {
 public:
-    Aligner(const Graph& graph, std::span<const Id> nodes, std::span<const Burst> bursts, UsualOps usual)
+    Aligner(const Graph& graph, std::span<const Id> nodes, std::span<const Burst> bursts,
+            const std::set<Id>& unlikely_ends, UsualOps usual)
         : graph_(graph),
           nodes_(nodes),
           bursts_(bursts),
+          unlikely_ends_(unlikely_ends),
           usual_(std::move(usual)),
           readings_(nodes.size() + 1) {
         readings_[0][0] = {};
@@ -140,7 +143,8 @@ private:
                     break; // more nodes only want more of them
                 }
                 offer({from, first, fit.is_convincing}, {from.nodes + fused, first + count},
-                      skipping_cost + fit.cost + habit_cost(nodes, bursts.back()));
+                      skipping_cost + fit.cost + habit_cost(nodes, bursts.back()) +
+                          (unlikely_ends_.contains(nodes.back()) ? unlikely_end_cost : 0));
                 if (fit.is_convincing && fit.cost < unlaunched_node_cost) {
                     is_found = true;
                     longest = std::min(longest, count + 2); // only fix-ups can follow
@@ -179,6 +183,7 @@ private:
     const Graph& graph_;
     std::span<const Id> nodes_;
     std::span<const Burst> bursts_;
+    const std::set<Id>& unlikely_ends_;
     UsualOps usual_;
     std::vector<std::map<std::size_t, Reading>> readings_; // by nodes done, then by bursts done
     std::map<std::size_t, Footprint> footprints_;          // of the next so many nodes
@@ -232,7 +237,8 @@ Placement::Placement(const Graph& graph, std::vector<Group> groups)
     }
 }
 
-std::vector<Group> align(const Graph& graph, std::span<const Launch> launches) {
+std::vector<Group> align(const Graph& graph, std::span<const Launch> launches,
+                         const std::set<Id>& unlikely_ends) {
     std::vector<Group> groups;
     std::vector<Id> nodes;
     for (const Id node : graph.nodes()) {
@@ -243,9 +249,9 @@ std::vector<Group> align(const Graph& graph, std::span<const Launch> launches) {
         }
     }
     const std::vector<Burst> bursts = bursts_of(graph, launches);
-    std::vector<Span> spans = Aligner(graph, nodes, bursts, {}).spans();
+    std::vector<Span> spans = Aligner(graph, nodes, bursts, unlikely_ends, {}).spans();
     if (std::ranges::any_of(spans, &Span::is_contested)) {
-        spans = Aligner(graph, nodes, bursts, usual_ops(graph, spans, bursts)).spans();
+        spans = Aligner(graph, nodes, bursts, unlikely_ends, usual_ops(graph, spans, bursts)).spans();
     }
     adopt_unlaunched(graph, spans, bursts);
     for (const Span& span : spans) {

@@ -39,7 +39,9 @@ private:
     std::vector<std::size_t> indices_;
 };
 
-/// A group for each computing node. With no launches, all are `untraced`.
-std::vector<Group> align(const Graph& graph, std::span<const Launch> launches);
+/// A group for each computing node. With no launches, all are `untraced`. Where addresses leave a tie, a
+/// group rather does not end at one of the `unlikely_ends`.
+std::vector<Group> align(const Graph& graph, std::span<const Launch> launches,
+                         const std::set<Id>& unlikely_ends = {});
 
 } // namespace fuselab::bench::analysis

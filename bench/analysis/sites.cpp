@@ -150,6 +150,9 @@ std::string shape_text(const Tensor& tensor) {
 } // namespace
 
 Pattern parse_pattern(std::string_view text) {
+    if (!contains(text, ",") && contains(text, "_") && text != upper_case(text)) {
+        return {std::string(trimmed(text))};
+    }
     Pattern pattern;
     for (const std::string_view op : items_of(text, ',')) {
         pattern.push_back(upper_case(op));
@@ -188,6 +191,39 @@ std::vector<Site> sites_of(const Pattern& pattern, const Graph& graph, const Pla
         sites.push_back({with_twins(graph, is_fused ? fused : all, last), is_fused});
     }
     return sites;
+}
+
+Pattern pattern_named_by(std::string_view kernel, const Graph& graph, const Placement& placement) {
+    std::set<std::string> ops;
+    for (const Id node : graph.nodes()) {
+        ops.insert(graph[node].op);
+    }
+    const std::string name = upper_case(kernel) + "_";
+    Pattern pattern;
+    for (std::size_t start = 0; start < name.size() && pattern.size() < longest_pattern;) {
+        // Of MUL and MUL_MAT the longer comes later in the set.
+        const auto op = std::find_if(ops.rbegin(), ops.rend(), [&](const std::string& one) {
+            return std::string_view(name).substr(start).starts_with(one + "_");
+        });
+        if (op != ops.rend()) {
+            start += pattern.emplace_back(*op).size();
+        }
+        start = name.find('_', start) + 1;
+    }
+    if (pattern.size() < 2) {
+        throw Error(ErrorKind::bad_input,
+                    fmt::format("'{}' does not spell two of the graph's ops", excerpt(kernel)),
+                    "list the ops, as in --pattern ADD,RMS_NORM,MUL");
+    }
+    std::set<std::vector<std::string>> tails;
+    for (const Site& site : sites_of(pattern, graph, placement)) {
+        const std::vector<Id>& group = placement.group_of(site.nodes.back()).nodes;
+        tails.insert(graph.ops_of({std::ranges::upper_bound(group, site.nodes.back()), group.end()}));
+    }
+    if (tails.size() == 1) {
+        pattern.insert(pattern.end(), tails.begin()->begin(), tails.begin()->end());
+    }
+    return pattern;
 }
 
 std::vector<Obstacle> obstacles_at(const Graph& graph, std::span<const Id> nodes) {

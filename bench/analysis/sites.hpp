@@ -8,7 +8,8 @@ namespace fuselab::bench::analysis {
 /// Ops in order, each feeding the next through any views.
 using Pattern = std::vector<std::string>;
 
-/// From "ADD,RMS_NORM,MUL" in any letter case. Throws for fewer than two ops or too many.
+/// From "ADD,RMS_NORM,MUL" in any letter case. A kernel's name stays one word, until there is a graph to read
+/// it by. Throws for anything else.
 Pattern parse_pattern(std::string_view text);
 
 /// The longest run of `nodes` that feeds the last of them.
@@ -22,6 +23,10 @@ struct Site {
 
 /// One for each node at which the pattern ends.
 std::vector<Site> sites_of(const Pattern& pattern, const Graph& graph, const Placement& placement);
+
+/// The ops that a name such as "add_rms_norm_f32" spells, and after them those that are fused with the last
+/// one wherever it occurs. Throws when it spells fewer than two.
+Pattern pattern_named_by(std::string_view kernel, const Graph& graph, const Placement& placement);
 
 /// In the order in which they are named when several hold.
 enum class Reason {

@@ -18,6 +18,7 @@ using Json = nlohmann::json;
 
 constexpr std::size_t most_records = 200'000; // of a step; the largest models have a tenth of that
 constexpr std::size_t most_sources = 16;
+constexpr std::size_t most_words = 4096; // all that fits in a kernel's arguments
 constexpr std::size_t most_replayed_nodes = 64;
 constexpr std::int64_t largest_count = std::int64_t{1} << 44; // of elements, bytes or nanoseconds
 
@@ -151,6 +152,9 @@ private:
         }
         Launch launch{.kernel = field<std::string>(record, "kernel"),
                       .words = field<std::vector<Address>>(record, "pointers")};
+        if (launch.words.size() > most_words) {
+            throw damage(fmt::format("its 'pointers' has over {} words", most_words));
+        }
         if (has(record, "ns")) {
             launch.nanoseconds = checked_count(field<std::int64_t>(record, "ns"), "ns");
         }

@@ -23,6 +23,7 @@ struct Census {
     std::int64_t steps = 1; // the decoded tokens or prompts that the counts cover
     LaunchCounts launches;
     std::optional<bool> matches_own_counts; // CUPTI's against the arm's own, where it keeps any
+    KernelTimes times;                      // of every kernel in `launches`, or empty
 
     bool operator==(const Census&) const = default;
 };

@@ -43,6 +43,9 @@ Json launches_of(const Cell& cell) {
             {"steps", base.steps},
             {"base", base.launches},
             {"patch", patch.launches},
+            {"nanoseconds", base.times.empty() || patch.times.empty()
+                                ? Json()
+                                : Json{{"base", base.times}, {"patch", patch.times}}},
             {"matches_own_counts",
              {{"base", or_null(base.matches_own_counts)}, {"patch", or_null(patch.matches_own_counts)}}}};
 }

@@ -185,11 +185,14 @@ void read_censuses(Database& database, Run& run) {
                 census.matches_own_counts = *matches != 0;
             }
         });
-    for_rows(database, run, "cell, side, kernel, count", "launches", "cell", [&](Row& row) {
+    for_rows(database, run, "cell, side, kernel, count, nanoseconds", "launches", "cell", [&](Row& row) {
         Cell& cell = cell_of(run, row);
         Census& census = cell.census.value()[side_named(row.text())];
-        std::int64_t& count = census.launches[row.text()];
-        count = row.integer();
+        const std::string kernel = row.text();
+        census.launches[kernel] = row.integer();
+        if (const std::optional<std::int64_t> nanoseconds = row.maybe_integer()) {
+            census.times[kernel] = *nanoseconds;
+        }
     });
 }
 

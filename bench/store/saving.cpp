@@ -85,8 +85,10 @@ void write_census(Database& database, std::int64_t run, const Cell& cell) {
             "INSERT INTO censuses VALUES (?, ?, ?, ?, ?, ?)",
             {run, cell.id, name_of(side), census.source, census.steps, census.matches_own_counts});
         for (const auto& [kernel, count] : census.launches) {
-            database.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?)",
-                             {run, cell.id, name_of(side), kernel, count});
+            const auto nanoseconds =
+                census.times.contains(kernel) ? std::optional(census.times.at(kernel)) : std::nullopt;
+            database.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?)",
+                             {run, cell.id, name_of(side), kernel, count, nanoseconds});
         }
     }
 }

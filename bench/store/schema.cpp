@@ -200,6 +200,7 @@ ALTER TABLE runs ADD COLUMN rules TEXT NOT NULL DEFAULT 'any_gain';
 ALTER TABLE cells ADD COLUMN base_costs TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE cells ADD COLUMN patch_costs TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE judgements ADD COLUMN long_blocks_only INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE launches ADD COLUMN nanoseconds INTEGER;
 
 CREATE TABLE watched_tries (
     watcher TEXT NOT NULL,

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 namespace fuselab::bench {
@@ -82,6 +83,9 @@ Outcome<Sighting> run_counted(Session& session, const Cell& cell, bool by_differ
         work.test.generate = std::min(work.test.generate, most_counted_tokens);
         sighting.steps = work.test.generate;
     }
+    // Arms load side by side, but kernels that share a GPU would take each other's time.
+    static std::mutex one_at_a_time;
+    const std::scoped_lock lock(one_at_a_time);
     if (by_difference) {
         return run_long_then_short(session, work);
     }
@@ -196,6 +200,9 @@ private:
         }
         if (trace.problem().empty() && !traced.empty()) {
             Census census{std::string(name_of(*source_)), sighting.steps, traced};
+            if (!sighting.overhead) { // a difference of two runs is exact for counts alone
+                census.times = trace.times(counted_spans(trace, sighting.window));
+            }
             if (sighting.own_counts) {
                 census.matches_own_counts = *sighting.own_counts == traced;
             }

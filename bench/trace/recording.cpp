@@ -61,6 +61,9 @@ public:
             arm_.environment["GGML_SYCL_ENABLE_GRAPH"] = "0";
             arm_.environment["GGML_SYCL_DISABLE_GRAPH"] = "1"; // its name in older builds
             arm_.environment["GGML_CUDA_PDL"] = "0";
+            // SYCL is to launch each kernel at once, and to give the size of each argument.
+            arm_.environment["UR_L0_USE_IMMEDIATE_COMMANDLISTS"] = "1";
+            arm_.environment["UR_L0_V2_DISABLE_ZE_LAUNCH_KERNEL_WITH_ARGS"] = "1";
         }
     }
 
@@ -130,9 +133,16 @@ public:
 
     void replay_sites() {
         const Stopwatch watch;
-        for (int round = 0; round < (step_.launches.empty() ? 3 : 1); ++round) {
+        constexpr int most_rounds = 3;
+        for (int round = 0; round < most_rounds && watch.seconds() < replaying_seconds; ++round) {
             const analysis::Account account(step_, question_.patterns);
-            replay(account.graph, analysis::replays_wanted(account), watch);
+            const std::vector<analysis::Replay> wanted = analysis::replays_wanted(account);
+            replay(account.graph, wanted, watch);
+            const bool is_settled =
+                !step_.launches.empty() && account.nodes_that_are(analysis::Basis::uncertain) == 0;
+            if (wanted.empty() || is_settled) {
+                return;
+            }
         }
     }
 
@@ -252,8 +262,10 @@ analysis::Step record_step(const Arm& arm, const StepQuestion& question, const S
         throw Error(ErrorKind::system, fmt::format("its worker's reply is malformed: {}", error.what()))
             .within(arm.text);
     }
-    tell("timing the step of " + arm.text);
-    recorder.time_step();
+    if (question.wants_gains) {
+        tell("timing the step of " + arm.text);
+        recorder.time_step();
+    }
     return recorder.take();
 }
 

@@ -11,6 +11,7 @@ struct StepQuestion {
     Load load;      // its context may be 0, for just enough
     int prompt = 0; // 0 for a decoded token
     std::vector<analysis::Pattern> patterns;
+    bool wants_gains = true; // they take one more start, to time the step
 };
 
 /// Throws when the arm cannot load the model or show its graph. A replay that fails only leaves its cause

@@ -114,10 +114,12 @@ private:
 
     bool add_arguments(std::int64_t call, std::int64_t time_ns, std::string_view line) {
         analysis::Launch launch{std::string(take_word(line))};
-        for (std::int64_t word = 0; !line.empty(); launch.words.push_back(word)) {
-            if (!take_numbers(line, word)) {
+        while (!line.empty()) {
+            const auto word = as_number<analysis::Address>(take_word(line));
+            if (!word) {
                 return false;
             }
+            launch.words.push_back(*word);
         }
         requests_.push_back({call, time_ns, std::move(launch)});
         return true;

@@ -1,4 +1,4 @@
-set(readers arms base builder compare config core drivers fleet gguf import models plan report sweep trace)
+set(readers analysis arms base builder compare config core drivers fleet gguf import models plan report step_report sweep trace)
 list(TRANSFORM readers PREPEND fuselab_)
 fuselab_library(fuzz PRIVATE ${readers} fuselab::cpu_backend nlohmann_json::nlohmann_json)
 target_compile_options(fuselab_fuzz PRIVATE -O0)

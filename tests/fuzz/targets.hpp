@@ -15,6 +15,7 @@ void read_import(std::string_view bytes);
 void read_patch(std::string_view bytes);
 void read_profile(std::string_view bytes);
 void read_reply(std::string_view bytes);
+void read_trace(std::string_view bytes);
 
 struct Target {
     std::string_view name; // also of its folder in seeds/
@@ -24,12 +25,13 @@ struct Target {
     [[nodiscard]] bool accepts(std::string_view bytes) const;
 };
 
-inline constexpr std::array<Target, 6> targets = {{{"frames", read_frames},
+inline constexpr std::array<Target, 7> targets = {{{"frames", read_frames},
                                                    {"gguf", read_gguf},
                                                    {"import", read_import},
                                                    {"patch", read_patch},
                                                    {"profile", read_profile},
-                                                   {"reply", read_reply}}};
+                                                   {"reply", read_reply},
+                                                   {"trace", read_trace}}};
 
 /// Throws std::logic_error, which is a finding, unless the claim holds.
 void insist(bool holds, const char* claim);

@@ -149,8 +149,8 @@ void add_what_changed(Document& document, const Account& base, const Account& pa
     Table table{{{"what changed"}, {"sites", Align::right}, {"µs", Align::right}, {"", Align::right}}};
     for (const auto& [ops, change] : std::span(changes).first(std::min(changes.size(), shown_kinds))) {
         const auto& [before, after] = change.nanoseconds;
-        table.rows.push_back({ops_cell(ops), fmt::format("{} -> {}", change.sites[0], change.sites[1]),
-                              is_timed ? microseconds(before) + " -> " + microseconds(after) : "",
+        table.rows.push_back({ops_cell(ops), fmt::format("{} → {}", change.sites[0], change.sites[1]),
+                              is_timed ? microseconds(before) + " → " + microseconds(after) : "",
                               is_timed ? fmt::format("{:+.0f}", shift(change) / 1e3) : ""});
     }
     if (changes.size() > shown_kinds) {
@@ -193,8 +193,14 @@ void add_causes(Table& table, const Account& account, const analysis::PatternAcc
         pattern.matched == 0
             ? "no site"
             : fmt::format("{} of {}", is_known ? std::to_string(pattern.fired) : "?", pattern.matched)};
-    const auto add_row = [&](const std::string& sites, Text cause) {
-        table.rows.push_back({lead[0], lead[1], sites, std::move(cause)});
+    const auto add_row = [&](const std::string& sites, const Text& cause) {
+        constexpr std::size_t width = 80;
+        const std::size_t cut =
+            cause.content.size() > width ? cause.content.rfind(' ', width) : std::string::npos;
+        table.rows.push_back({lead[0], lead[1], sites, {cause.content.substr(0, cut), cause.tone}});
+        if (cut != std::string::npos) {
+            table.rows.push_back({"", "", "", {cause.content.substr(cut + 1), cause.tone}});
+        }
         lead = {"", ""};
     };
     for (const analysis::Refusal& refusal : pattern.refusals) {
@@ -219,13 +225,25 @@ void add_causes(Table& table, const Account& account, const analysis::PatternAcc
     }
 }
 
+/// Fills lines up to a width.
+void add_to_list(std::vector<Text>& lines, const std::string& item) {
+    constexpr std::size_t width = 110;
+    if (lines.empty()) {
+        lines.emplace_back("Fired at every site: " + item);
+    } else if (std::string& line = lines.back().content += ";"; line.size() + item.size() < width) {
+        line += " " + item;
+    } else {
+        lines.emplace_back(item);
+    }
+}
+
 void add_why_not(Document& document, const Account& account) {
     Table table{{{"why not"}, {"fired", Align::right}, {"not", Align::right}, {"cause"}}};
-    std::vector<std::string> everywhere;
+    std::vector<Text> everywhere;
     std::size_t left_out = 0;
     for (const analysis::PatternAccount& pattern : account.patterns) {
         if (!pattern.was_asked && pattern.fired == pattern.matched) {
-            everywhere.push_back(fmt::format("{} ({})", ops_text(pattern.pattern), pattern.fired));
+            add_to_list(everywhere, fmt::format("{} ({})", ops_text(pattern.pattern), pattern.fired));
         } else if (pattern.was_asked || table.rows.size() < shown_causes) {
             add_causes(table, account, pattern);
         } else {
@@ -239,13 +257,12 @@ void add_why_not(Document& document, const Account& account) {
         document.emplace_back(table);
     }
     if (!everywhere.empty()) {
-        document.emplace_back(
-            Paragraph{{fmt::format("Fired at every site: {}.", fmt::join(everywhere, "; "))}});
+        document.emplace_back(Paragraph{everywhere});
     }
 }
 
 std::string opening_text(const Account& account, const analysis::Candidate& candidate) {
-    const std::string& example = account.graph[candidate.example].name;
+    const std::string example = shortened(account.graph[candidate.example].name, 28);
     switch (candidate.kind) {
     case analysis::Opening::shared_activation:
         return "one launch for all that read " + example;

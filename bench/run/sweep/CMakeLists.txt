@@ -1,1 +1,1 @@
-fuselab_library(sweep PUBLIC fuselab::schedule fuselab::trace)
+fuselab_library(sweep PUBLIC fuselab::schedule fuselab::trace PRIVATE fuselab::step_report)

@@ -1,5 +1,6 @@
 #include "bench/run/sweep/counting.hpp"
 
+#include "bench/run/sweep/unfired.hpp"
 #include "bench/trace/pass.hpp"
 
 #include <fmt/core.h>
@@ -70,6 +71,7 @@ void count_launches(Run& run, const Group& group, const CensusOptions& options, 
         const std::string test = cell.test.name();
         record(cell, {counted[cell.arms.base].at(test), counted[cell.arms.patch].at(test)}, run.timing_asked);
     }
+    follow_up_census(run, group, options, rig);
 }
 
 std::vector<ExpectationResult> judge_expectations(const Run& run, const CensusOptions& options) {
@@ -80,7 +82,13 @@ std::vector<ExpectationResult> judge_expectations(const Run& run, const CensusOp
     std::vector<ExpectationResult> results;
     for (const std::size_t patch : patches) {
         for (const Expectation& expectation : options.expectations) {
-            results.push_back(judge_expectation(expectation, run.cells, patch));
+            ExpectationResult& result =
+                results.emplace_back(judge_expectation(expectation, run.cells, patch));
+            if (result.status == ExpectationStatus::fails && run.arms[patch].family != Family::other) {
+                result.detail += run.arms[patch].family == Family::engine
+                                     ? "; `fuselab explain` says why"
+                                     : "; `fuselab explain --pattern` says why";
+            }
         }
     }
     return results;

@@ -9,7 +9,7 @@ if(NOT FUSELAB_LEVEL_ZERO_INCLUDE)
     return()
 endif()
 
-add_library(fuselab_level_zero MODULE callbacks.cpp extensions.cpp injection.cpp ledger.cpp trace_file.cpp)
+add_library(fuselab_level_zero MODULE callbacks.cpp extensions.cpp injection.cpp ledger.cpp timer.cpp trace_file.cpp)
 fuselab_configure(fuselab_level_zero)
 target_include_directories(fuselab_level_zero SYSTEM PRIVATE ${FUSELAB_LEVEL_ZERO_INCLUDE})
 target_link_libraries(fuselab_level_zero PRIVATE fuselab::loader_check)

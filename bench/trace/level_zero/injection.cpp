@@ -14,6 +14,7 @@ namespace fuselab::bench::level_zero {
 namespace {
 
 Ledger* the_ledger = nullptr;
+Timer* the_timer = nullptr;
 int loaders_watched = 0;
 
 int loaders_in_process() {
@@ -45,6 +46,7 @@ std::string start_tracing() {
                "on the library path";
     }
     loaders_watched = 1;
+    the_timer = new Timer(loader, *the_ledger);
     const auto initialise = loader_function<decltype(zeInit)>(loader, "zeInit");
     if (initialise == nullptr || initialise(ZE_INIT_FLAG_GPU_ONLY) != ZE_RESULT_SUCCESS) {
         return "Level Zero did not start: it has no GPU driver, or no tracing layer "
@@ -62,7 +64,7 @@ std::string start_tracing() {
     if (folder == nullptr) {
         return;
     }
-    the_ledger = new Ledger(folder);
+    the_ledger = new Ledger(folder, std::getenv("FUSELAB_TRACE_ARGUMENTS") != nullptr);
     if (const std::string obstacle = start_tracing(); !obstacle.empty()) { // the program runs on regardless
         if (std::FILE* file = std::fopen((std::string(folder) + "/" + obstacle_file).c_str(), "a")) {
             std::fprintf(file, "%s\n", obstacle.c_str());
@@ -85,6 +87,10 @@ std::string start_tracing() {
 
 Ledger& ledger() {
     return *the_ledger;
+}
+
+Timer& timer() {
+    return *the_timer;
 }
 
 } // namespace fuselab::bench::level_zero

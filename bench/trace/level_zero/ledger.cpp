@@ -1,5 +1,7 @@
 #include "bench/trace/level_zero/ledger.hpp"
 
+#include <cstring>
+
 namespace fuselab::bench::level_zero {
 namespace {
 
@@ -8,7 +10,8 @@ constexpr const char* unseen_kernel = "launched a kernel that was made out of th
 
 } // namespace
 
-Ledger::Ledger(std::string folder) : file_(std::move(folder)) {}
+Ledger::Ledger(std::string folder, bool keeps_arguments)
+    : file_(std::move(folder)), keeps_arguments_(keeps_arguments) {}
 
 void Ledger::create_kernel(Handle kernel, const std::string& name) {
     const std::scoped_lock lock(mutex_);
@@ -16,7 +19,20 @@ void Ledger::create_kernel(Handle kernel, const std::string& name) {
     if (is_new) {
         names_.push_back(name.substr(0, name.find('\n')));
     }
-    kernels_[kernel] = entry->second;
+    kernels_[kernel] = {entry->second};
+}
+
+/// A SYCL kernel's captures come one by one, or as structures. Intel's device addresses use all 64 bits.
+void Ledger::set_argument(Handle kernel, std::uint32_t index, std::span<const std::byte> value) {
+    std::string words;
+    for (std::uint64_t word = 0; value.size() >= sizeof word; value = value.subspan(sizeof word)) {
+        std::memcpy(&word, value.data(), sizeof word);
+        words += word >> 32U != 0 ? " " + std::to_string(word) : "";
+    }
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = kernels_.find(kernel); found != kernels_.end()) {
+        found->second.arguments[index] = words;
+    }
 }
 
 void Ledger::create_list(Handle list, bool immediate) {
@@ -36,10 +52,31 @@ void Ledger::reset_list(Handle list) {
     }
 }
 
-void Ledger::append_kernel(Handle list, Handle kernel) {
+CallId Ledger::append_kernel(Handle list, Handle kernel) {
     const std::scoped_lock lock(mutex_);
     const auto found = kernels_.find(kernel);
-    append(list, found != kernels_.end() ? Work{.kernels = {found->second}} : Work{.unknown = unseen_kernel});
+    if (found == kernels_.end()) {
+        append(list, {.unknown = unseen_kernel});
+        return ++last_call_;
+    }
+    Command command{found->second.name};
+    if (keeps_arguments_) {
+        command.words.emplace();
+        for (const auto& [index, words] : found->second.arguments) {
+            *command.words += words;
+        }
+    }
+    append(list, {.commands = {command}});
+    return last_call_;
+}
+
+CallId Ledger::append_copy(Handle list, const void* source, const void* destination) {
+    const auto word = [](const void* pointer) {
+        return " " + std::to_string(reinterpret_cast<std::uintptr_t>(pointer));
+    };
+    const std::scoped_lock lock(mutex_);
+    append(list, {.commands = {Command{std::nullopt, word(source) + word(destination)}}});
+    return last_call_;
 }
 
 void Ledger::append_list(Handle list, Handle appended) {
@@ -55,6 +92,11 @@ void Ledger::append_unknown(Handle list, const std::string& what) {
 void Ledger::execute(Handle list) {
     const std::scoped_lock lock(mutex_);
     launch(held_by(list));
+}
+
+void Ledger::add_time(CallId call, std::int64_t nanoseconds) {
+    const std::scoped_lock lock(mutex_);
+    file_.write_time(call, nanoseconds);
 }
 
 void Ledger::give_up(const std::string& what) {
@@ -80,14 +122,15 @@ void Ledger::append(Handle list, const Work& work) {
         launch(work);
     } else {
         Work& held = found->second.held;
-        held.kernels.insert(held.kernels.end(), work.kernels.begin(), work.kernels.end());
+        held.commands.insert(held.commands.end(), work.commands.begin(), work.commands.end());
         held.unknown = held.unknown.empty() ? work.unknown : held.unknown;
     }
 }
 
 void Ledger::launch(const Work& work) {
-    if (!work.kernels.empty()) {
-        file_.write_launches(work.kernels, names_);
+    if (!work.commands.empty()) {
+        file_.write_launches(work.commands, last_call_ + 1, names_);
+        last_call_ += work.commands.size();
     }
     if (!work.unknown.empty() && reported_.insert(work.unknown).second) {
         file_.write_error("the count is incomplete: the program " + work.unknown);

@@ -12,18 +12,35 @@
 
 namespace fuselab::bench::level_zero {
 
-void TraceFile::write_launches(std::span<const std::size_t> kernels, const std::vector<std::string>& names) {
+void TraceFile::write_launches(std::span<const Command> commands, CallId first,
+                               const std::vector<std::string>& names) {
     constexpr std::size_t buffer_bytes = 1U << 16U;
     open_for_this_process();
     for (; names_written_ < names.size(); ++names_written_) {
         pending_ += "kernel " + std::to_string(names_written_) + " " + names[names_written_] + "\n";
     }
     const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-    const std::string call_and_time = " 0 " + std::to_string(now.count()) + "\n";
-    for (const std::size_t kernel : kernels) {
-        pending_ += "launch " + std::to_string(kernel) + call_and_time;
+    bool has_words = false; // those must outlast a crash of the program
+    for (const Command& command : commands) {
+        const std::string call_and_time = " " + std::to_string(first++) + " " + std::to_string(now.count());
+        if (command.kernel) {
+            pending_ += "launch " + std::to_string(*command.kernel) + call_and_time + "\n";
+        }
+        if (command.words) {
+            pending_ +=
+                "given" + call_and_time + (command.kernel ? " kernel" : " memcpy") + *command.words + "\n";
+            has_words = true;
+        }
     }
-    if (ended_ || pending_.size() >= buffer_bytes) {
+    if (ended_ || has_words || pending_.size() >= buffer_bytes) {
+        flush();
+    }
+}
+
+void TraceFile::write_time(CallId call, std::int64_t nanoseconds) {
+    open_for_this_process();
+    pending_ += "took " + std::to_string(call) + " " + std::to_string(nanoseconds) + "\n";
+    if (ended_) {
         flush();
     }
 }

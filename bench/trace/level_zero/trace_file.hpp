@@ -5,19 +5,32 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace fuselab::bench::level_zero {
 
+/// Numbers the work that a process launches, from 1.
+using CallId = std::uint64_t;
+
+/// A kernel, or else a copy within device memory.
+struct Command {
+    std::optional<std::size_t> kernel; // an index into the names
+    std::optional<std::string> words;  // its possible addresses, each after a space, where those are traced
+};
+
 /// For one thread at a time.
 class TraceFile {
 public:
     explicit TraceFile(std::string folder) : folder_(std::move(folder)) {}
 
-    /// Kernels that are launched now, as indices into `names`, a list that only grows.
-    void write_launches(std::span<const std::size_t> kernels, const std::vector<std::string>& names);
+    /// Commands that are launched now, numbered from `first` on. `names` is a list that only grows.
+    void write_launches(std::span<const Command> commands, CallId first,
+                        const std::vector<std::string>& names);
+
+    void write_time(CallId call, std::int64_t nanoseconds);
 
     void write_error(const std::string& text);
 

@@ -1,7 +1,8 @@
-// What the parts of the preloaded library share: the ledger, and the two ways in which calls reach it.
+// What the parts of the preloaded library share: the ledger, the timer, and the two ways in which calls reach
+// them.
 #pragma once
 
-#include "bench/trace/level_zero/ledger.hpp"
+#include "bench/trace/level_zero/timer.hpp"
 
 #include <dlfcn.h>
 #include <layers/zel_tracing_api.h>
@@ -11,8 +12,9 @@ namespace fuselab::bench::level_zero {
 inline constexpr const char* replayed_graph = "replayed a Level Zero graph, whose kernels cannot be traced";
 inline constexpr const char* swapped_kernels = "swapped the kernels of a recorded command list";
 
-/// It outlives every exit handler.
+/// They outlive every exit handler.
 Ledger& ledger();
+Timer& timer();
 
 /// Null when the loader is older than the function.
 template <class Function>

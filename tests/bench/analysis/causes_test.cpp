@@ -144,6 +144,24 @@ TEST(Experiment, GivesACanaryItsOwnMemoryAndCannotReadOneThatMustBeWritten) {
     EXPECT_EQ(fired_by_canary(alone, std::span(alone.nodes).first(1)), true);
 }
 
+TEST(Experiment, KeepsASitesViewsInTheirPlacesAndTheirReadersOnThem) {
+    const Step step = sketch(R"(x = NONE @1
+                                p = SOFT_MAX x @2
+                                rows = RESHAPE p 1x64 @2
+                                order = ARGSORT p @3
+                                best = VIEW order 8 @3
+                                chosen = GET_ROWS rows best 1x8 @4
+                                flat = RESHAPE chosen 8 @4
+                                y = EXPERTS flat best @5)");
+    const Experiment experiment =
+        experiment_on(Graph(step.tensors), std::vector<Id>{1, 3, 5}, {}, Witness::tracer);
+    std::vector<std::string> ops;
+    std::ranges::transform(experiment.tensors, std::back_inserter(ops), &Tensor::op);
+    EXPECT_THAT(ops,
+                ElementsAre("NONE", "SOFT_MAX", "RESHAPE", "ARGSORT", "VIEW", "GET_ROWS", "RESHAPE", "DUP"));
+    EXPECT_THAT(experiment.tensors.back().sources, ElementsAre(4));
+}
+
 TEST(Patterns, CountASiteOnceByItsLastNodeAndTakeBothProducts) {
     const Step step = sketch("x = NONE @1\n wg = NONE @8\n wu = NONE @9\n g = MUL_MAT wg x @2\n"
                              "u = MUL_MAT wu x @3\n y = SWIGLU g u @4\n");
@@ -168,6 +186,16 @@ const Candidate& candidate_of(const Account& account, Opening kind, const Patter
     return account.candidates.at(found - account.candidates.begin());
 }
 
+TEST(Patterns, AKernelsNameSpellsOneWithTheOpsThatAreFusedBehindIt) {
+    const Step step = sketch(two_products + "> add @1 @6 @2\n > norm @2 @3 @7\n" + product_launches);
+    const auto spelt_by = [&](const char* kernel) {
+        return Account(step, {{parse_pattern(kernel)}}).patterns[0].pattern;
+    };
+    EXPECT_THAT(spelt_by("k_add_norm_f32"), ElementsAre("ADD", "NORM", "MUL"));
+    EXPECT_THAT(spelt_by("mul_mul_mat_vec"), ElementsAre("MUL", "MUL_MAT"));
+    EXPECT_THROW(spelt_by("my_norm"), Error);
+}
+
 TEST(Candidates, SaveTheShorterLaunchesAndNeverAProductsOwnTime) {
     const Account account(sketch(unfused + product_launches), {});
     const Candidate& chain = candidate_of(account, Opening::chain, {"ADD", "NORM", "MUL"});
@@ -185,9 +213,9 @@ TEST(Candidates, SaveTheShorterLaunchesAndNeverAProductsOwnTime) {
 
 TEST(Candidates, CountTheGapsOfAStepThatWaitsForItsHost) {
     Step step = sketch(unfused + product_launches);
-    step.timing = Timing{.step_seconds = 170e-6}; // 10 microseconds after each launch
+    step.timing = Timing{.step_seconds = 128e-6}; // 4 microseconds after each launch
     const Account account(step, {});
-    EXPECT_NEAR(candidate_of(account, Opening::chain, {"ADD", "NORM", "MUL"}).gain->high, 100 * 24.0 / 146,
+    EXPECT_NEAR(candidate_of(account, Opening::chain, {"ADD", "NORM", "MUL"}).gain->high, 100 * 12.0 / 116,
                 1e-6);
 }
 

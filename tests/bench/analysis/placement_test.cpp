@@ -46,6 +46,16 @@ TEST(Placement, SaysWhenTwoReadingsAreAsGood) {
     EXPECT_EQ(account.patterns.front().fired, 0);
 }
 
+TEST(Placement, LetsAReplayInSeparateBuffersBreakTheTie) {
+    Step step = sketch(in_place_chain + "> one @1 @8 @2\n > two @2 @9 @2");
+    step.replays = replays_wanted(Account(step, {}));
+    ASSERT_EQ(step.replays.size(), 1);
+    step.replays[0].fired = true;
+    EXPECT_EQ(groups_text(Account(step, {})), "a+s:1 m:1");
+    step.replays[0].fired = false;
+    EXPECT_EQ(groups_text(Account(step, {})), "a:1 s+m:1");
+}
+
 TEST(Placement, KeepsConversionsAndFixUpsWithTheirNode) {
     EXPECT_EQ(placed(R"(x = NONE @1
                         w = NONE @8
@@ -59,6 +69,17 @@ TEST(Placement, KeepsConversionsAndFixUpsWithTheirNode) {
                         > quantize @2 @50
                         > product @9 @50 @3)"),
               "p:4 q:2");
+}
+
+TEST(Placement, FollowsAProductThatIsGivenOnlyATableOfAddresses) {
+    EXPECT_EQ(placed(R"(k = NONE @1
+                        q = NONE @2
+                        p = MUL_MAT k q @3
+                        s = SOFT_MAX p @3
+                        > fill_table @1 @2 @3 @50
+                        > batched_product @50
+                        > soft_max @3 @3)"),
+              "p:2 s:1");
 }
 
 TEST(Placement, ShowsACopyThatLeftNoRecordAsUncertainAndGoesOn) {

@@ -46,6 +46,14 @@ TEST_F(Stored, ARunComesBackWhole) {
     EXPECT_THAT([&] { return store.load(3); }, ThrowsMessage<Error>(HasSubstr("its last run is 2")));
 }
 
+TEST_F(Stored, KernelTimesComeBackWhereThereAreAny) {
+    Store store(file);
+    auto run = sample_run();
+    run.cells.front().census->base.times = {{"norm<1|2>", 5'000'000'000}, {"same", 0}};
+    store.save(run);
+    EXPECT_EQ(store.load(run.id).cells.front().census, run.cells.front().census);
+}
+
 TEST_F(Stored, ABlockIsNeverThereTwiceOrInPart) {
     Store store(file);
     const auto run = stored_sample(store);

@@ -18,6 +18,7 @@ constexpr auto succeed = always<ZE_RESULT_SUCCESS>;
 struct Object {
     std::array<std::uint64_t, 8> read_by_loaders{};
     std::string name;
+    std::uint32_t ticks = 0; // of the work that has signalled an event
 };
 
 /// For any function whose last parameter receives a new handle.
@@ -36,6 +37,13 @@ ze_result_t destroy(Handle handle) {
 
 std::string& name_of(ze_kernel_handle_t kernel) {
     return reinterpret_cast<Object*>(kernel)->name;
+}
+
+ze_result_t signal(ze_event_handle_t event, std::uint32_t ticks) {
+    if (event != nullptr) {
+        reinterpret_cast<Object*>(event)->ticks = ticks;
+    }
+    return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t copy_text(const std::string& text, std::size_t* size, char* destination) {
@@ -114,10 +122,16 @@ void fill(ze_api_version_t version, ze_command_list_dditable_t& table) {
     table.pfnCreateImmediate = create;
     table.pfnDestroy = destroy;
     table.pfnAppendLaunchKernel = [](ze_command_list_handle_t, ze_kernel_handle_t,
-                                     const ze_group_count_t* groups, ze_event_handle_t, std::uint32_t,
+                                     const ze_group_count_t* groups, ze_event_handle_t event, std::uint32_t,
                                      ze_event_handle_t*) {
-        return groups != nullptr ? ZE_RESULT_SUCCESS : ZE_RESULT_ERROR_INVALID_NULL_POINTER;
+        return groups != nullptr ? signal(event, 100 * groups->groupCountX)
+                                 : ZE_RESULT_ERROR_INVALID_NULL_POINTER;
     };
+    table.pfnAppendMemoryCopy = [](ze_command_list_handle_t, void*, const void*, std::size_t,
+                                   ze_event_handle_t event, std::uint32_t,
+                                   ze_event_handle_t*) { return signal(event, 10); };
+    table.pfnAppendBarrier = [](ze_command_list_handle_t, ze_event_handle_t event, std::uint32_t,
+                                ze_event_handle_t*) { return signal(event, 1); };
     if (knows(version, 6)) {
         set_entry(&table, 28, succeed); // HostSynchronize
     }
@@ -133,6 +147,12 @@ void fill(ze_api_version_t /*version*/, ze_event_pool_dditable_t& table) {
 }
 
 void fill(ze_api_version_t /*version*/, ze_event_dditable_t& table) {
+    table.pfnHostReset = [](ze_event_handle_t event) { return signal(event, 0); };
+    table.pfnQueryKernelTimestamp = [](ze_event_handle_t event, ze_kernel_timestamp_result_t* stamps) {
+        constexpr std::uint32_t start = 0xffff'fff0; // so that the ticks wrap
+        stamps->global = stamps->context = {start, start + reinterpret_cast<Object*>(event)->ticks};
+        return ZE_RESULT_SUCCESS;
+    };
     table.pfnCreate = create;
     table.pfnDestroy = destroy;
 }

@@ -96,9 +96,10 @@ ze_result_t describe(ze_device_handle_t device, ze_device_properties_t* properti
                    .numEUsPerSubslice = 8,
                    .numSubslicesPerSlice = 4,
                    .numSlices = card_of(device) == 3 ? 8U : 5U,
-                   .timerResolution = 52,
+                   .timerResolution =
+                       properties->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2 ? 20'000'000U : 50U,
                    .timestampValidBits = 64,
-                   .kernelTimestampValidBits = 64};
+                   .kernelTimestampValidBits = 32};
     properties->uuid.id[0] = 0x86;
     properties->uuid.id[15] = static_cast<std::uint8_t>(card_of(device) + 1);
     std::snprintf(properties->name, sizeof properties->name, "Test GPU %u", card_of(device));

@@ -7,6 +7,9 @@
 
 #include <gmock/gmock.h>
 
+#include <limits>
+#include <sstream>
+
 namespace fuselab::bench {
 namespace {
 
@@ -110,9 +113,28 @@ TEST_P(LevelZeroCensus, CountsAWorkersPromptAndTokensApart) {
     const Arm arm{.command = {program, "worker"}, .environment = environment};
     const std::vector<Cell> cells{{.test = {.prompt = 512}}, {.test = {.generate = 128}}};
     const ArmCensus counted = take_census(arm, {}, cells, start_session);
-    EXPECT_EQ(counted.cells.at(0).census, (Census{"level_zero", 1, {{"prefill", 1}}}))
+    EXPECT_EQ(counted.cells.at(0).census,
+              (Census{"level_zero", 1, {{"prefill", 1}}, {}, {{"prefill", 5000}}}))
         << counted.cells[0].why_not;
     EXPECT_EQ(counted.cells.at(1).census, (Census{"level_zero", 32, {{"decode", 96}}}));
+}
+
+TEST_P(LevelZeroCensus, GivesEachLaunchItsArgumentsAndItsTimeAcrossAWrapOfTheTicks) {
+    environment["FUSELAB_TRACE_ARGUMENTS"] = "1";
+    for (const char* wraps_handles : {"0", "1"}) {
+        environment["ZE_ENABLE_LOADER_INTERCEPT"] = wraps_handles;
+        const Seen seen = watch({program, "arguments"});
+        ASSERT_TRUE(seen.run.exit.succeeded()) << seen.run.errors;
+        analysis::Address input = 0;
+        analysis::Address output = 0;
+        analysis::Address copy = 0;
+        std::istringstream(seen.run.output) >> input >> output >> copy;
+        EXPECT_EQ(seen.trace.counts(), (LaunchCounts{{"norm", 1}}));
+        EXPECT_THAT(
+            seen.trace.launches_with_arguments({0, std::numeric_limits<std::int64_t>::max()}),
+            testing::ElementsAre(analysis::Launch{"norm", 15'000, {input, output, 0xff00'0000'0000'1000}},
+                                 analysis::Launch{"memcpy", 500, {output, copy}}));
+    }
 }
 
 FUSELAB_ON_BOTH_LOADERS(LevelZeroCensus);

@@ -226,12 +226,49 @@ void worker() {
         } else if (request.find(R"("time")") != std::string::npos) {
             launch(list, kernel("prefill"), static_cast<int>(number("prompt") > 0));
             execute(std::vector(number("generate"), token));
+            CALL(zeCommandListDestroy, immediate_list()); // for a wait, which old loaders lack
             std::puts(R"({"seconds":1})");
         } else {
             std::puts(R"({"error":"unsupported"})");
         }
         std::fflush(stdout);
     }
+}
+
+/// A norm of 3 groups whose event must still be signalled, a copy on the device, and one to the host. It
+/// prints the addresses of its input, its output and the copy.
+void arguments() {
+    const ze_device_mem_alloc_desc_t description{.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+    std::array<void*, 3> memory{};
+    for (void*& one : memory) {
+        CALL(zeMemAllocDevice, context, &description, 256, 0, devices.front(), &one);
+        std::cout << reinterpret_cast<std::uintptr_t>(one) << ' ';
+    }
+    const ze_event_pool_desc_t pool_description{.stype = ZE_STRUCTURE_TYPE_EVENT_POOL_DESC, .count = 1};
+    const ze_event_desc_t event_description{.stype = ZE_STRUCTURE_TYPE_EVENT_DESC};
+    ze_event_pool_handle_t pool = nullptr;
+    ze_event_handle_t done = nullptr;
+    CALL(zeEventPoolCreate, context, &pool_description, 0, nullptr, &pool);
+    CALL(zeEventCreate, pool, &event_description, &done);
+
+    List list = immediate_list();
+    Kernel norm = kernel("norm");
+    const std::array<std::uint64_t, 3> captures{64, reinterpret_cast<std::uintptr_t>(memory[1]),
+                                                0xff00'0000'0000'1000};
+    for (void* const& input : {memory[2], memory[0]}) { // the later value counts
+        CALL(zeKernelSetArgumentValue, norm, 0, sizeof input, static_cast<const void*>(&input));
+    }
+    CALL(zeKernelSetArgumentValue, norm, 1, sizeof captures, &captures);
+    CALL(zeKernelSetArgumentValue, norm, 2, 1024, nullptr);
+    const ze_group_count_t three{3, 1, 1};
+    CALL(zeCommandListAppendLaunchKernel, list, norm, &three, done, 0, nullptr);
+    CALL(zeCommandListAppendMemoryCopy, list, memory[2], memory[1], 256, nullptr, 0, nullptr);
+    std::array<char, 256> on_host{};
+    CALL(zeCommandListAppendMemoryCopy, list, on_host.data(), memory[2], 256, nullptr, 0, nullptr);
+    CALL(zeEventHostSynchronize, done, 0);
+    ze_kernel_timestamp_result_t stamps{};
+    CALL(zeEventQueryKernelTimestamp, done, &stamps);
+    check(stamps.global.kernelEnd != stamps.global.kernelStart ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY);
 }
 
 void open_driver() {
@@ -261,6 +298,7 @@ int main(int /*argc*/, char** argv) {
                                                       {"device_chosen", device_chosen},
                                                       {"unknown_extension", unknown_extension},
                                                       {"killed", killed},
+                                                      {"arguments", arguments},
                                                       {"worker", worker}};
     open_driver();
     scenes.at(argv[1])();
