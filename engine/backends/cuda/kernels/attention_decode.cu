@@ -89,20 +89,21 @@ public:
           shape_(arguments.shape),
           shared_(shared),
           warp_(warp_index()),
-          part_start_(blockIdx.y % parts * part_width),
-          kv_head_(blockIdx.y / parts % shape_.kv_heads),
-          first_member_(blockIdx.y / parts / shape_.kv_heads * window_heads),
+          part_start_(blockIdx.x % parts * part_width),
+          kv_head_(blockIdx.x / parts % shape_.kv_heads),
+          first_member_(blockIdx.x / parts / shape_.kv_heads * window_heads),
           heads_(min(window_heads, shape_.group - first_member_)),
           position_(*shape_.position),
-          keys_(position_ + blockIdx.z + 1),
-          splits_(keys_ <= unsplit_keys ? 1 : min(static_cast<int>(gridDim.x), ceil_div(keys_, round_keys))) {
+          keys_(position_ + blockIdx.y + 1),
+          splits_(keys_ <= unsplit_keys ? 1 : min(static_cast<int>(gridDim.z), ceil_div(keys_, round_keys))) {
     }
 
     __device__ void run() {
-        if (static_cast<int>(blockIdx.x) >= splits_) {
+        if (static_cast<int>(blockIdx.z) >= splits_) {
             return; // the first split is always in use, and awaits for the grid
         }
-        int first = blockIdx.x * round_keys + warp_ * window_keys;
+        const bool has_keys = warp_ < key_warps; // any other is there for the new token alone
+        int first = has_keys ? blockIdx.z * round_keys + warp_ * window_keys : keys_;
         load_keys(first, position_);
         load_values(first, position_);
         if constexpr (fused) {
@@ -127,7 +128,9 @@ public:
             window_.weigh();
             load_values(next, fused ? position_ : keys_);
         }
-        window_.store(shared_.warps[warp_], heads_);
+        if (has_keys) {
+            window_.store(shared_.warps[warp_], heads_);
+        }
         __syncthreads();
         finish();
     }
@@ -151,7 +154,7 @@ private:
     }
 
     __device__ std::size_t head_start(int head) const {
-        return shape_.head_index(blockIdx.z, kv_head_, first_member_ + head) * HeadWidth;
+        return shape_.head_index(blockIdx.y, kv_head_, first_member_ + head) * HeadWidth;
     }
 
     // These load the window's rows that lie in [begin, end).
@@ -186,54 +189,41 @@ private:
         }
     }
 
-    /// A warp for each query head. The last one also takes the key, and the one before it the value.
+    /// A warp for each query head, then one for the key and one for the value.
     __device__ void rotate_and_store() {
-        const HeadRotation<HeadWidth> rotation(arguments_.rotation, position_);
-        using Head = typename HeadRotation<HeadWidth>::Head;
-        const auto rotate = [&](const Head& head, const Heads& heads, float* result) {
-            rotation.store_rotated(rotation.normalised(head, heads), result);
-            if (arguments_.key_mixing > 1) {
-                mix_head(result, result, HeadWidth, arguments_.key_mixing);
-            }
-            __syncwarp();
-        };
-        const bool has_query = warp_ < heads_;
-        const bool has_key = warp_ == key_warps - 1;
-        const bool has_value = warp_ == key_warps - 2;
-        if (has_key) {
-            prefetch_norm_weight(arguments_.key);
-            prefetch_norm_weight(arguments_.query);
+        const bool is_query = warp_ < heads_;
+        const bool is_key = warp_ == heads_;
+        if (warp_ > heads_ + 1) {
+            await_projections();
+            return;
         }
-        await_projections();
-
-        const Head query =
-            has_query ? rotation.load(arguments_.query.values + head_start(warp_), arguments_.query) : Head{};
-        if (has_key) {
-            float* key = shared_.fresh[window_heads];
-            rotate(rotation.load(arguments_.key.values + kv_head_ * HeadWidth, arguments_.key),
-                   arguments_.key, key);
-            store_head(key, shared_.new_key, shape_.keys);
-        } else if (has_value) {
-            float* value = shared_.fresh[window_heads + 1];
-            mix_head(arguments_.value + kv_head_ * HeadWidth, value, HeadWidth, arguments_.value_mixing);
-            store_head(value, shared_.new_value, shape_.values);
+        float* fresh = shared_.fresh[warp_];
+        const float* unmixed = fresh;
+        if (is_query || is_key) {
+            const Heads& heads = is_query ? arguments_.query : arguments_.key;
+            const float* source = heads.values + (is_query ? head_start(warp_) : kv_head_ * HeadWidth);
+            const HeadRotation<HeadWidth> rotation(arguments_.rotation, position_);
+            const auto weight = rotation.weight_of(heads);
+            await_projections();
+            rotation.store_rotated(rotation.normalised(rotation.load(source, heads), heads, weight), fresh);
+        } else {
+            unmixed = arguments_.value + kv_head_ * HeadWidth;
+            await_projections();
         }
-        if (has_query) {
-            rotate(query, arguments_.query, shared_.fresh[warp_]);
-            stage_query(shared_.fresh[warp_]);
-        }
-    }
-
-    __device__ static void prefetch_norm_weight(const Heads& heads) {
-        if (heads.norm_weight != nullptr) {
-            prefetch(heads.norm_weight + lane_index() * (HeadWidth / warp_threads));
+        mix_head(unmixed, fresh, HeadWidth,
+                 is_query || is_key ? arguments_.key_mixing : arguments_.value_mixing);
+        if (is_query) {
+            stage_query(fresh);
+        } else {
+            store_head(fresh, is_key ? shared_.new_key : shared_.new_value,
+                       is_key ? shape_.keys : shape_.values);
         }
     }
 
     __device__ void store_head(const float* head, uint4* copy, CacheRows cache) const {
         encode_head<Cache>(head, HeadWidth, [&](int index, const auto& coded) {
             Cache::store(one_head(copy), 0, index, coded);
-            if (blockIdx.x == 0 && first_member_ == 0 && part_start_ == 0) {
+            if (blockIdx.z == 0 && first_member_ == 0 && part_start_ == 0) {
                 Cache::store(cache, position_, kv_head_ * HeadWidth + index, coded);
             }
         });
@@ -246,15 +236,15 @@ private:
         Merged merged = active ? merge<key_warps>(shared_.warps, key_warps, head, index) : Merged{};
         await_copies();
         if (splits_ > 1) {
-            const int team = blockIdx.z * gridDim.y + blockIdx.y;
+            const int team = blockIdx.y * gridDim.x + blockIdx.x;
             auto* shares =
-                reinterpret_cast<PartialAttention<part_width>*>(arguments_.workspace) + team * gridDim.x;
+                reinterpret_cast<PartialAttention<part_width>*>(arguments_.workspace) + team * gridDim.z;
             if (active) {
-                *reinterpret_cast<float4*>(&shares[blockIdx.x].sums[head][index]) = merged.sums;
+                *reinterpret_cast<float4*>(&shares[blockIdx.z].sums[head][index]) = merged.sums;
             }
             if (active && index == 0) {
-                shares[blockIdx.x].largest[head] = merged.largest;
-                shares[blockIdx.x].totals[head] = merged.total;
+                shares[blockIdx.z].largest[head] = merged.largest;
+                shares[blockIdx.z].totals[head] = merged.total;
             }
             if (!arrives_last(arguments_.arrivals[team], splits_)) {
                 return;
@@ -273,7 +263,7 @@ private:
                 result.values[i] *= sigmoid(shared_.gate[threadIdx.x][i]);
             }
         }
-        const int token = blockIdx.z;
+        const int token = blockIdx.y;
         shape_.output.store(token, static_cast<int>(own_output()) - token * shape_.output.width, result,
                             active);
     }
@@ -292,10 +282,9 @@ private:
     int splits_;
 };
 
-/// The registers leave room for a mat-vec on the same multiprocessor.
+/// As many registers as ten warps can have.
 template <int HeadWidth, class Cache, class Prologue>
-__global__ void __maxnreg__(HeadWidth > 128 ? 160 : 152)
-    flash_attention_vec(const __grid_constant__ DecodeArguments arguments) {
+__global__ void __maxnreg__(168) flash_attention_vec(const __grid_constant__ DecodeArguments arguments) {
     __shared__ DecodeShared<HeadWidth> shared;
     admit_successor();
     DecodeBlock<HeadWidth, Cache, Prologue>(arguments, shared).run();
@@ -332,7 +321,10 @@ Launch decode_attention(const Site& site, const Attention& op, const AttentionSh
     const int most_splits =
         capacity <= unsplit_keys ? 1 : std::min(max_splits, ceil_div(capacity, round_keys));
     const int splits = std::clamp(blocks / teams_per_token, 1, most_splits);
-    const Grid grid{{splits, teams_per_token, shape.tokens}, key_warps * warp_threads};
+    const int prologue_warps = projections != nullptr ? std::min(shape.group, window_heads) + 2 : 0;
+    // Blocks start in order, so those of splits that may have no keys come last.
+    const Grid grid{{teams_per_token, shape.tokens, splits},
+                    std::max(key_warps, prologue_warps) * warp_threads};
     return with_head_and_cache(site, op, [&]<int HeadWidth, class Cache>() {
         return projections != nullptr
                    ? make_launch(flash_attention_vec<HeadWidth, Cache, RopeAndStore>, grid, arguments)

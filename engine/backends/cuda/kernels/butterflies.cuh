@@ -19,7 +19,9 @@ __device__ inline void butterfly_across(float& value, int distance) {
 }
 
 __device__ inline float mixing_scale(int span) {
-    return 1.0F / sqrtf(static_cast<float>(span));
+    // The span is a power of two, so its inverse root is one too, or that times the root of a half.
+    const int exponent = __ffs(span) - 1;
+    return __int_as_float(__float_as_int(exponent % 2 == 0 ? 1.0F : 0.70710678F) - (exponent / 2 << 23));
 }
 
 /// Those stages of a transform of at least four values that lie within the warp, with no scale.

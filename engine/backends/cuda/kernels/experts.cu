@@ -94,7 +94,7 @@ __device__ float multiply_strip(DataType type, const std::byte* strip, int first
     float2 rows{};
     with_tile<AnyTile>(type, [&]<class Tile>() {
         TileSums<Tile> sums(cursor);
-#pragma unroll(Tile::Code::bits == 4 ? 2 : 1)
+#pragma unroll(Tile::Code::bits == 4 ? 4 : 1)
         for (int tile = first; tile < tiles; tile += step) {
             sums.add(reinterpret_cast<const Tile*>(strip)[tile], first_tile + tile);
         }
@@ -135,7 +135,8 @@ __device__ void fetch_gate_and_up(const ExpertsArguments& arguments, Ring& ring,
         ring.copy<Reuse::none>(ring.acquire(), stack->strip(expert, strip), stack->strip_bytes);
         ring.publish();
     }
-    // Each block of an expert brings a share of its down matrix into L2, long before `experts_down` can ask.
+    // With its own weights in place, each block of an expert brings a share of its down matrix into L2.
+    ring.await_fewer_in_flight(1);
     const int share = round_up(
         static_cast<int>(matrices.down.expert_bytes) / ceil_div(matrices.hidden_width, strip_rows), 16);
     prefetch_run(matrices.down.strip(expert, 0) + strip * share,

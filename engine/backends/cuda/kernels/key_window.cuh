@@ -38,10 +38,7 @@ public:
 #pragma unroll
         for (int side = 0; side < 2; ++side) {
             if (const int row = row_of(first + lane_index() / 4 + 8 * side); row >= 0) {
-#pragma unroll
-                for (int i = 0; i < key_pieces; ++i) {
-                    keys_[side][i] = Cache::fetch(cache, row, head_start + 32 * i + 8 * (lane_index() % 4));
-                }
+                Cache::fetch_quarter(cache, row, head_start, lane_index() % 4, keys_[side]);
             }
         }
     }
@@ -65,7 +62,8 @@ public:
         float products[2][4] = {};
 #pragma unroll
         for (int i = 0; i < key_pieces; ++i) {
-            const uint4 q = query[lane_index() / 4][4 * i + lane_index() % 4];
+            const uint4 q =
+                query[lane_index() / 4][Cache::template piece_in_head<key_pieces>(lane_index() % 4, i)];
 #pragma unroll
             for (int side = 0; side < 2; ++side) {
                 const uint4 key = Cache::decode(keys_[side][i]);

@@ -23,10 +23,12 @@ struct CacheRows {
 };
 
 // Each format offers:
-//   fetch(rows, row, index)          the eight values from `index` as they are stored, a Piece
-//   decode(piece)                    those as f16; a Piece of zeros gives zeros
-//   encode(quad)                     called by a whole warp, in which each eight lanes have a group
-//   store(rows, row, index, coded)   what that returned
+//   fetch           eight values as they are stored, a Piece
+//   fetch_quarter   one of four lanes' Pieces of a head, by the loads that suit the format
+//   piece_in_head   the place in the head of each of those
+//   decode          a Piece as f16; one of zeros gives zeros
+//   encode          called by a whole warp, in which each eight lanes have a group
+//   store           what that returned
 
 struct CacheF16 {
     using Piece = uint4;
@@ -36,6 +38,18 @@ struct CacheF16 {
     }
     __device__ static Piece fetch(CacheRows rows, int row, int index) {
         return *reinterpret_cast<const uint4*>(at(rows, row, index));
+    }
+    template <int Pieces>
+    __device__ static int piece_in_head(int quarter, int i) {
+        return 4 * i + quarter;
+    }
+    template <int Pieces>
+    __device__ static void fetch_quarter(CacheRows rows, int row, int head_start, int quarter,
+                                         Piece (&pieces)[Pieces]) {
+#pragma unroll
+        for (int i = 0; i < Pieces; ++i) {
+            pieces[i] = fetch(rows, row, head_start + 8 * piece_in_head<Pieces>(quarter, i));
+        }
     }
     __device__ static uint4 decode(const Piece& piece) { return piece; }
     __device__ static uint2 encode(const Quad& quad) {
@@ -64,6 +78,29 @@ struct QuantizedCache {
 
     __device__ static Piece fetch(CacheRows rows, int row, int index) {
         return {*reinterpret_cast<const EightCodes*>(codes(rows, row, index)), scale(rows, row, index)};
+    }
+
+    template <int Pieces>
+    __device__ static int piece_in_head(int quarter, int i) {
+        return Pieces * quarter + i;
+    }
+
+    template <int Pieces>
+    __device__ static void fetch_quarter(CacheRows rows, int row, int head_start, int quarter,
+                                         Piece (&pieces)[Pieces]) {
+        constexpr int at_once = Pieces * sizeof(EightCodes) < 16 ? Pieces : 16 / sizeof(EightCodes);
+        const int start = head_start + 8 * Pieces * quarter;
+        const auto* source = reinterpret_cast<const EightCodes*>(codes(rows, row, start));
+        const std::uint16_t* units = &scale(rows, row, start);
+#pragma unroll
+        for (int first = 0; first < Pieces; first += at_once) {
+            const auto loaded = Packet<EightCodes, at_once>::load(source + first);
+            const std::uint32_t unit = units[8 * first / group_values];
+#pragma unroll
+            for (int i = 0; i < at_once; ++i) {
+                pieces[first + i] = Piece{loaded.values[i], unit};
+            }
+        }
     }
 
     __device__ static void store(CacheRows rows, int row, int index, const Coded& coded) {

@@ -29,7 +29,8 @@ __device__ void for_each_head(int heads, Action&& action) {
 
 __device__ void rotate_head(const AnyRotation& rotation, const Heads& heads, int index, float* output) {
     const float* source = heads.values + static_cast<std::size_t>(blockIdx.x) * heads.width + index;
-    rotation.store_rotated(rotation.normalised(rotation.load(source, heads), heads), output);
+    const AnyRotation::Head weight = rotation.weight_of(heads);
+    rotation.store_rotated(rotation.normalised(rotation.load(source, heads), heads, weight), output);
 }
 
 struct RopeArguments {

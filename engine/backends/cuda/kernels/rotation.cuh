@@ -82,13 +82,17 @@ public:
         return head;
     }
 
+    /// This lane's share of the norm's weight, which no running kernel writes.
+    __device__ Head weight_of(const Heads& heads) const {
+        return heads.norm_weight != nullptr ? pairs_of(heads.norm_weight) : Head{};
+    }
+
     /// The squares add up in rms_norm.cu's order, so a cache holds the same bits whichever kernel filled it.
-    __device__ Head normalised(Head head, const Heads& heads) const {
+    __device__ Head normalised(Head head, const Heads& heads, const Head& weight) const {
         if (!heads.normalised) {
             return head;
         }
         const bool weighted = heads.norm_weight != nullptr;
-        const Head weight = weighted ? pairs_of(heads.norm_weight) : Head{};
         float squares = 0;
 #pragma unroll
         for (const float own : head.squares) {
