@@ -137,7 +137,7 @@ private:
             seen_[reported::devices.key] = devices;
         }
         if (devices != "CPU" && !row.gpu.empty()) {
-            seen_[reported::gpu.key] = row.gpu.substr(0, row.gpu.find(','));
+            seen_[reported::gpu.key] = first_gpu_in(row.gpu);
         }
     }
 

@@ -115,4 +115,13 @@ std::string devices_in_llama_log(std::string_view log) {
     return gpus.empty() ? (has_weights ? "CPU" : "") : fmt::to_string(fmt::join(gpus, "/"));
 }
 
+std::string first_gpu_in(std::string_view list) {
+    int depth = 0;
+    const auto ends_name = [&](char letter) {
+        depth += letter == '(' ? 1 : letter == ')' ? -1 : 0;
+        return letter == ',' && depth <= 0;
+    };
+    return {list.begin(), std::ranges::find_if(list, ends_name)};
+}
+
 } // namespace fuselab::bench

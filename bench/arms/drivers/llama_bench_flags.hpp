@@ -15,4 +15,7 @@ Outcome<std::vector<std::string>> llama_bench_flags(const Settings& settings, st
 /// Where a verbose log says that the weights went: "CUDA0/CUDA1", "CPU", or empty when it does not say.
 std::string devices_in_llama_log(std::string_view log);
 
+/// Of llama-bench's list of GPUs, in which a name may hold commas within brackets.
+std::string first_gpu_in(std::string_view list);
+
 } // namespace fuselab::bench

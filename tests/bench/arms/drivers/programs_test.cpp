@@ -61,6 +61,8 @@ TEST(LlamaBench, ASplitBufferStandsForItsCards) {
     EXPECT_EQ(devices_in_llama_log(joined + weights("Meta()")), "CUDA1/CUDA0");
     EXPECT_EQ(devices_in_llama_log(weights("Meta(CUDA0,CUDA2)")), "CUDA0/CUDA2");
     EXPECT_EQ(devices_in_llama_log(weights("CUDA0_Split") + weights("CUDA0")), "CUDA0");
+    EXPECT_EQ(first_gpu_in("H200 (physical 0, virtual 0), H200 (physical 0, virtual 1)"),
+              "H200 (physical 0, virtual 0)");
 }
 
 TEST(LlamaServer, ItsClockStartsAfterTheFirstToken) {
