@@ -57,42 +57,73 @@ public:
         std::unique_ptr<Session> patch = start(Side::patch);
         std::unique_ptr<Session> base = pairing_.both_fit ? start(Side::base) : nullptr;
         observe(Side::patch, *patch);
-        outputs_.patch.bad_exit = patch->finish();
-        patch.reset();
+        retire(Side::patch, std::move(patch));
 
+        const bool will_repeat = options_.wants(CheckKind::logits) && !logits_failure(Side::patch);
+        std::unique_ptr<Session> again = will_repeat && pairing_.both_fit ? start(Side::patch) : nullptr;
         base = base ? std::move(base) : start(Side::base);
         observe(Side::base, *base);
         compare_with(base);
-        const bool starts_again =
-            (options_.wants(CheckKind::logits) && !compared_.empty()) || !cut_probes_.empty();
-        if (starts_again && pairing_.both_fit) {
-            patch = start_patch_again();
+        if (needs_tracer()) {
+            again.reset();
+            again = pairing_.both_fit ? start_patch_again() : nullptr;
         }
         judge_with(base);
-        outputs_.base.bad_exit = base->finish();
-        base.reset();
+        retire(Side::base, std::move(base));
 
-        if (starts_again) {
-            repeat_patch(patch ? std::move(patch) : start_patch_again());
+        if ((will_repeat && !compared_.empty()) || !cut_probes_.empty()) {
+            repeat_patch(again ? std::move(again) : start_patch_again());
         }
-        patch.reset();
+        again.reset();
+        std::ranges::for_each(both_sides, [&](Side side) { await_exit(side); });
         repeat_base();
         return results();
     }
 
 private:
+    /// A GPU process takes a while to end, which the next need not wait for where there is room.
+    void retire(Side side, std::unique_ptr<Session> session) {
+        session->dismiss();
+        retired_[side] = std::move(session);
+        if (!pairing_.both_fit) {
+            await_exit(side);
+        }
+    }
+
+    void await_exit(Side side) {
+        if (const std::unique_ptr<Session> session = std::move(retired_[side])) {
+            outputs_[side].bad_exit = session->finish();
+        }
+    }
+
     [[nodiscard]] std::unique_ptr<Session> start(Side side) const {
         return pairing_.start(*pairing_.arms[side], load_);
     }
 
     /// The engine's own counts are those that a tracer would give, and cost nothing.
+    [[nodiscard]] std::optional<CensusSource> tracer() const {
+        return pairing_.arms.patch->family == Family::engine ? std::nullopt : tracer_of(pairing_.cells);
+    }
+
+    [[nodiscard]] bool needs_tracer() const { return tracer() && !kernels_to_cut().empty(); }
+
+    /// Of the cells whose own shapes are cut. The others gave the base's bits, with all their kernels.
+    [[nodiscard]] KernelNames kernels_to_cut() const {
+        KernelNames kernels;
+        for (const Cell& cell : pairing_.cells) {
+            if (std::ranges::count(cut_probes_, cell.id,
+                                   [](const CutProbe& each) { return each.probe.cell; }) > 0) {
+                kernels.merge(kernels_of_the_patch(cell));
+            }
+        }
+        return kernels;
+    }
+
     std::unique_ptr<Session> start_patch_again() {
-        const auto has_kernels = [](const Cell& cell) { return !kernels_of_the_patch(cell).empty(); };
-        if (cut_probes_.empty() || std::ranges::none_of(pairing_.cells, has_kernels)) {
+        if (!needs_tracer()) {
             return start(Side::patch);
         }
-        const Arm& arm = *pairing_.arms.patch;
-        watch_.emplace(arm, arm.family == Family::engine ? std::nullopt : tracer_of(pairing_.cells));
+        watch_.emplace(*pairing_.arms.patch, tracer());
         return pairing_.start(watch_->arm(), watch_->listening(load_));
     }
 
@@ -188,7 +219,9 @@ private:
             return;
         }
         tokens_ = judge_generations(logits_.status == CheckStatus::passed ? referee(base) : Referee{});
-        excuse_tokens_if_unrepeatable(base, 1);
+        if (tokens_.first_difference) {
+            excuse_tokens_if_unrepeatable(base, 1);
+        }
     }
 
     [[nodiscard]] Check judge_generations(const Referee& judge) const {
@@ -230,15 +263,19 @@ private:
         const auto restart = [&] { return start(Side::patch); };
         constexpr double no_limit = std::numeric_limits<double>::infinity();
         repetition.go_on(restart, options_.starts.value_or(2), no_limit);
-        if (!options_.starts && logits_.status != CheckStatus::failed) {
-            const double each_seconds = outputs_.patch.load_seconds + outputs_.patch.logits.first_seconds;
-            repetition.go_on(restart, most_cheap_starts, cheap_starts_seconds - each_seconds);
+        const double each_seconds = outputs_.patch.load_seconds + outputs_.patch.logits.first_seconds;
+        if (!options_.starts && logits_.status != CheckStatus::failed &&
+            each_seconds < cheap_starts_seconds / 3) {
+            repetition.go_on(restart, most_cheap_starts, cheap_starts_seconds);
         }
     }
 
     void cut_patch(Session& patch) {
         if (layers_ == 0) {
             return;
+        }
+        if (!watch_ && !kernels_to_cut().empty()) {
+            watch_.emplace(*pairing_.arms.patch, std::nullopt);
         }
         if (watch_) {
             watch_->begin(patch);
@@ -276,25 +313,13 @@ private:
         }
         if (findings.is_whole) {
             logits_.figures["layers"] = std::int64_t{layers_};
-            note_kernels_left_out();
+            if (watch_) {
+                note_kernels(logits_, kernels_to_cut(), watch_->launches());
+            }
         }
         if (logits_.status == CheckStatus::failed && tokens_.status == CheckStatus::passed &&
             tokens_.first_difference) { // only sound logits excuse a parting
             tokens_ = judge_generations({});
-        }
-    }
-
-    /// Of the cells whose own shapes were cut. The others gave the base's bits, with all their kernels.
-    void note_kernels_left_out() {
-        KernelNames kernels;
-        for (const Cell& cell : pairing_.cells) {
-            if (std::ranges::count(cut_probes_, cell.id,
-                                   [](const CutProbe& each) { return each.probe.cell; }) > 0) {
-                kernels.merge(kernels_of_the_patch(cell));
-            }
-        }
-        if (!kernels.empty() && watch_) {
-            note_kernels(logits_, kernels, watch_->launches());
         }
     }
 
@@ -399,6 +424,7 @@ private:
     Tolerance usual_tolerance_; // whatever the parity
     CheckInputs inputs_;
     Both<Outputs> outputs_;
+    Both<std::unique_ptr<Session>> retired_;
     LogitsComparison compared_; // empty unless both arms gave logits
     std::vector<CutProbe> cut_probes_;
     int layers_ = 0; // that are compared one by one

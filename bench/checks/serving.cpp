@@ -2,6 +2,7 @@
 
 #include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/checks/blame.hpp"
+#include "bench/checks/pieces.hpp"
 #include "bench/checks/tokens.hpp"
 #include "bench/checks/tolerance.hpp"
 #include "bench/core/speculation.hpp"
@@ -9,6 +10,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace fuselab::bench {
 namespace {
@@ -115,6 +117,11 @@ private:
             // The referee is another program than the server.
             referee.tolerance =
                 tolerance_for(pairing_, *worker->loaded(), options_).times(two_engines_factor);
+            if (options_.wants(CheckKind::logits) &&
+                can_cut(*worker->loaded())) { // which that check then does
+                const auto pieces = fetch_pieces(*worker, std::array{CutProbe{{.tokens = {1}, .rows = 1}}});
+                referee.tolerance = referee.tolerance.compounded_over(pieces ? layers_in(*pieces) : 0);
+            }
         }
         return compare_tokens(prompts_, reference.tokens, candidate.tokens, referee);
     }

@@ -87,8 +87,9 @@ Reach reach_of(const Run& run) {
 Table table_of(const Run& run, Detail detail) {
     constexpr std::size_t most_rows_on_a_screen = 8;
     const bool crowded = detail == Detail::screen && run.checks.size() > most_rows_on_a_screen;
-    const bool several_cells =
-        std::ranges::count(run.checks, run.checks.front().cell, &Check::cell) < std::ssize(run.checks);
+    const bool several_cells = std::ranges::any_of(run.checks, [&](const Check& check) {
+        return !share_checks(cell_of(run, check), cell_of(run, run.checks.front()));
+    });
     Table table{{{}, {}, {}, {}}};
     std::map<std::pair<CheckStatus, std::string>, std::vector<const Check*>> shared;
     for (const Check& check : run.checks) {

@@ -137,6 +137,15 @@ std::vector<std::string> warnings_about(const Run& run) {
                                            left_out->summary));
         }
     }
+    const auto is_missing_by_default = [](const Check& check) {
+        return is_missing(check) && check.kind != CheckKind::ops && check.kind != CheckKind::server;
+    };
+    if (const auto missing = std::ranges::find_if(run.checks, is_missing_by_default);
+        missing != run.checks.end()) {
+        warnings.push_back(
+            fmt::format("the {} check compared nothing ({}); --checks none asks for the speed alone",
+                        name_of(missing->kind), missing->summary));
+    }
     if (const auto lost = std::ranges::count_if(run.cells, &Cell::lost); lost > 0) {
         warnings.push_back(fmt::format("{} cell{} lost with a job; --resume tries again", lost,
                                        lost == 1 ? " was" : "s were"));

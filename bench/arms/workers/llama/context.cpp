@@ -92,22 +92,33 @@ void Context::logits(LogitsWork work, const TakeRow& take) {
 }
 
 CutRecord Context::cut(LogitsWork work, Cut cut) {
-    const int micro_batch = static_cast<int>(llama_n_ubatch(context_.get()));
-    const auto part = [](Tokens& tokens, int first, int most) {
-        return std::span(tokens).subspan(first, std::min<std::size_t>(most, tokens.size() - first));
-    };
+    const int sequences = sequences_.count();
+    const int micro_batch = std::max(1, static_cast<int>(llama_n_ubatch(context_.get())) / sequences);
     CutRecord record(std::ssize(work.tokens));
-    cutter_.cut_into(record, cut);
+    // The watched sequence is the last, and the others' streams are replaced by values of their own.
+    const auto begin = [&](Tokens& tokens, int first, int most, bool is_recorded) {
+        const std::span own =
+            std::span(tokens).subspan(first, std::min<std::size_t>(most, tokens.size() - first));
+        Tokens all;
+        for (int distance = sequences - 1; distance >= 0; --distance) {
+            for (const llama_token token : own) {
+                all.push_back((token + distance) % vocab_);
+            }
+        }
+        record.begin(all,
+                     is_recorded ? std::optional(first + std::ssize(own) - std::ssize(all)) : std::nullopt);
+        return own;
+    };
+    cutter_.cut_into(record, cut, sequences);
     clear();
     for (int first = 0; first < std::ssize(work.prefix); first += micro_batch) {
-        record.begin(part(work.prefix, first, micro_batch), std::nullopt);
-        feed(part(work.prefix, first, micro_batch));
+        feed(begin(work.prefix, first, micro_batch, false));
     }
     if (work.sequences == 1) {
         work.batch = std::min(work.batch, micro_batch);
     }
     for (int first = 0; first < std::ssize(work.tokens); first += work.batch) {
-        record.begin(part(work.tokens, first, work.batch), first);
+        begin(work.tokens, first, work.batch, true);
         evaluate(work, first, [&](int token, std::span<const float> row) { record.add_logits(token, row); });
     }
     return record;

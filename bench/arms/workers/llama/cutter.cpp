@@ -62,7 +62,8 @@ llama_context_params Cutter::watching(llama_context_params parameters) {
     return parameters;
 }
 
-void Cutter::cut_into(CutRecord& record, Cut cut) {
+void Cutter::cut_into(CutRecord& record, Cut cut, int sequences) {
+    sequences_ = sequences;
     record_ = &record;
     cut_ = cut;
 }
@@ -80,7 +81,8 @@ void Cutter::exchange(ggml_tensor& stream, int block) {
     if (record_->is_recording()) {
         values_.resize(count);
         ggml_backend_tensor_get(&stream, values_.data(), 0, count * sizeof(float));
-        record_->add_stream(block, values_, width_);
+        record_->add_stream(block, std::span(values_).last(ggml_nrows(&stream) / sequences_ * width_),
+                            width_);
     }
     ggml_backend_tensor_set(&stream, record_->replacement(width_).last(count).data(), 0,
                             count * sizeof(float));

@@ -20,8 +20,8 @@ public:
     /// The parameters of a context that reports to this object, which must outlive it.
     [[nodiscard]] llama_context_params watching(llama_context_params parameters);
 
-    /// The record must live through the evaluations that follow.
-    void cut_into(CutRecord& record, Cut cut);
+    /// The record must live through the evaluations that follow. Of several sequences it keeps the last.
+    void cut_into(CutRecord& record, Cut cut, int sequences);
 
 private:
     [[nodiscard]] std::optional<int> cut_at(const ggml_tensor& node) const;
@@ -30,6 +30,7 @@ private:
     std::int64_t width_;
     CutRecord* record_ = nullptr;
     Cut cut_ = Cut::block;
+    int sequences_ = 1;
     std::vector<float> values_;
 };
 

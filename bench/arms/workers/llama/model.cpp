@@ -44,11 +44,12 @@ Context& Model::checking_context(int positions, int sequences, bool can_cut) {
     }
     checking_kind_ = kind;
     Settings own = settings_;
-    own.sequences = sequences;
+    own.sequences = sequences > 1 ? sequences : settings_.sequences;
     const llama_context_params parameters = context_parameters(own, positions, threads_.count());
     return with_room([&]() -> Context& {
-        return checking_context_.emplace(model_.get(), parameters, threads_.pool(), log_,
-                                         ContextUse{.adapter = adapter_, .can_cut = can_cut});
+        return checking_context_.emplace(
+            model_.get(), parameters, threads_.pool(), log_,
+            ContextUse{adapter_, sequences > 1 ? 1 : settings_.sequences, can_cut});
     });
 }
 

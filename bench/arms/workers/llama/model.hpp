@@ -25,7 +25,8 @@ public:
     /// One that is not kept, whose scheduler shows each node to `callback`.
     Context watched_context(int positions, ggml_backend_sched_eval_callback callback, void* data);
 
-    /// For the checks alone, with this many positions for each sequence. It lasts until another is asked for.
+    /// For the checks alone, with this many positions for each sequence. A request that fills several itself
+    /// has those in place of the settings' own. It lasts until another is asked for.
     Context& checking_context(int positions, int sequences, bool can_cut);
 
     [[nodiscard]] const Settings& settings() const { return settings_; }

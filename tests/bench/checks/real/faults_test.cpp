@@ -72,11 +72,11 @@ protected:
         line += flags.find("--base ") == std::string::npos ? " --base BUILD" : "";
         line += flags.find("--patch ") == std::string::npos ? " --patch BUILD" : "";
         line += flags.find("--check-starts") == std::string::npos ? " --check-starts 2" : "";
-        line += GetParam().subject == Subject::dense ? "" : " -p 16 -n 16 -ub 16 --check-tokens 4";
+        line += GetParam().subject == Subject::dense ? "" : " -p 16 -n 16 -ub 16";
         Command command{
             {built_program("fuselab")}, {{"FUSELAB_DB", folder_.path() / "runs.db"}}, folder_.path()};
         for (const std::string& word :
-             split_words(line + " --device CPU -t 1 --check-seed 1 --format json")) {
+             split_words(line + " --device CPU -t 1 --check-tokens 4 --check-seed 1 --format json")) {
             if (word.starts_with("FAULT_")) {
                 command.arguments.insert(
                     command.arguments.end(),
@@ -172,10 +172,12 @@ INSTANTIATE_TEST_SUITE_P(
                "wrong", "at batch 1,"},
         Change{"Wrong with three sequences in a batch", dense, "FAULT_WHEN=sequences", "wrong",
                "of 4 sequences"},
-        Change{"Wrong in 1 evaluation of 1,000", dense, "run FAULT_WHEN=call=1000 -p 0 --check-starts 16",
+        Change{"Wrong in 1 evaluation of 1,000", dense, "run FAULT_WHEN=call=1000 -p 0 --check-starts 32",
                "wrong", ""},
         Change{"Wrong in 1 start of 4", dense, "run FAULT_WHEN=start=4", "wrong", ""},
         Change{"Sums in a random order", dense, "FAULT_JITTER=1", "wrong", "the base repeats itself"},
+        Change{"Every norm 0.5% too large, `-npl 3`", dense, "FAULT_SCALE=1.005 -npl 3 -p 0 -n 8 -ub 16",
+               "wrong", "too large"},
         Change{"Gives no logits", dense, "FAULT_LOGITS=none", "broken", "the patch"},
         Change{"Both arms give NaN", dense, "--env SHIM --env=FAULT_LOGITS=nan", "not_measured",
                "the base gives NaN"}));

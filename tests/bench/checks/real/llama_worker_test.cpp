@@ -40,10 +40,10 @@ TEST_P(LlamaWorker, GeneratesTheTopOfItsOwnLogits) {
     ASSERT_TRUE(worker->loaded());
     const Tokens prompt{300, 301, 302};
     const Tokens generated = *worker->generate(prompt, 5);
-    const LogitRows rows =
-        *LogitRows::fetch(*worker, {prompt, {generated.begin(), generated.end() - 1}, 1, 3});
+    const Outcome<LogitRows> rows =
+        LogitRows::fetch(*worker, {prompt, {generated.begin(), generated.end() - 1}, 1, 3});
     for (int index = 0; index < 3; ++index) {
-        const std::vector<float> row = rows.row(index);
+        const std::vector<float> row = rows->read(index);
         EXPECT_EQ(std::ranges::max_element(row) - row.begin(), generated.at(index + 2));
     }
     EXPECT_FALSE(worker->tokenize("Hello")->empty());
