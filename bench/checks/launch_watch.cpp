@@ -7,22 +7,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
-#include <thread>
 
 namespace fuselab::bench {
-namespace {
-
-/// With no launch near it, since a tracer's clock is only fitted to ours.
-std::int64_t idle_moment_ns() {
-    constexpr std::chrono::milliseconds margin{2};
-    std::this_thread::sleep_for(margin);
-    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-    std::this_thread::sleep_for(margin);
-    return now.count();
-}
-
-} // namespace
 
 KernelNames kernels_of_the_patch(const Cell& cell) {
     KernelNames kernels;
@@ -79,11 +65,11 @@ void LaunchWatch::begin(Session& session) {
     if (!collector_) {
         [[maybe_unused]] const auto so_far = session.census();
     }
-    span_ = {.start_ns = idle_moment_ns()};
+    span_ = {.start_ns = quiet_moment_ns()};
 }
 
 void LaunchWatch::end(Session& session) {
-    span_->end_ns = idle_moment_ns();
+    span_->end_ns = quiet_moment_ns();
     if (collector_) {
         return;
     }

@@ -1,8 +1,7 @@
 #include "bench/checks/outputs.hpp"
 
 #include "bench/checks/blame.hpp"
-#include "bench/checks/launch_watch.hpp"
-#include "bench/checks/pieces.hpp"
+#include "bench/checks/layers.hpp"
 #include "bench/checks/repetition.hpp"
 #include "bench/checks/tokens.hpp"
 
@@ -17,7 +16,6 @@ namespace {
 struct Outputs {
     Outcome<Generations> tokens = Generations{};
     Logits logits;
-    Outcome<std::vector<LogitRows>> pieces = std::vector<LogitRows>{};
     bool loaded = false;
     double load_seconds = 0;
     bool can_cut = false;
@@ -64,15 +62,15 @@ public:
         base = base ? std::move(base) : start(Side::base);
         observe(Side::base, *base);
         compare_with(base);
-        if (needs_tracer()) {
+        if (layers_.needs_tracer()) {
             again.reset();
-            again = pairing_.both_fit ? start_patch_again() : nullptr;
+            again = pairing_.both_fit ? layers_.start_patch(load_) : nullptr;
         }
         judge_with(base);
         retire(Side::base, std::move(base));
 
-        if ((will_repeat && !compared_.empty()) || !cut_probes_.empty()) {
-            repeat_patch(again ? std::move(again) : start_patch_again());
+        if ((will_repeat && !compared_.empty()) || layers_.is_planned()) {
+            repeat_patch(again ? std::move(again) : layers_.start_patch(load_));
         }
         again.reset();
         std::ranges::for_each(both_sides, [&](Side side) { await_exit(side); });
@@ -98,33 +96,6 @@ private:
 
     [[nodiscard]] std::unique_ptr<Session> start(Side side) const {
         return pairing_.start(*pairing_.arms[side], load_);
-    }
-
-    /// The engine's own counts are those that a tracer would give, and cost nothing.
-    [[nodiscard]] std::optional<CensusSource> tracer() const {
-        return pairing_.arms.patch->family == Family::engine ? std::nullopt : tracer_of(pairing_.cells);
-    }
-
-    [[nodiscard]] bool needs_tracer() const { return tracer() && !kernels_to_cut().empty(); }
-
-    /// Of the cells whose own shapes are cut. The others gave the base's bits, with all their kernels.
-    [[nodiscard]] KernelNames kernels_to_cut() const {
-        KernelNames kernels;
-        for (const Cell& cell : pairing_.cells) {
-            if (std::ranges::count(cut_probes_, cell.id,
-                                   [](const CutProbe& each) { return each.probe.cell; }) > 0) {
-                kernels.merge(kernels_of_the_patch(cell));
-            }
-        }
-        return kernels;
-    }
-
-    std::unique_ptr<Session> start_patch_again() {
-        if (!needs_tracer()) {
-            return start(Side::patch);
-        }
-        watch_.emplace(*pairing_.arms.patch, tracer());
-        return pairing_.start(watch_->arm(), watch_->listening(load_));
     }
 
     void observe(Side side, Session& session) {
@@ -175,7 +146,7 @@ private:
             usual_tolerance_ = usual_tolerance(pairing_, *base->loaded()).times(options_.tolerance_factor);
             compared_ = compare_logits(outputs_.base.logits, outputs_.patch.logits, inputs_.probes);
             if (outputs_.base.can_cut && outputs_.patch.can_cut && !tolerance_.exact) {
-                cut_probes_ = cut_probes_for(compared_, micro_batch(load_.settings));
+                layers_.plan(compared_);
             }
             revive(base, outputs_.base.logits.failure);
         }
@@ -183,9 +154,8 @@ private:
 
     void judge_with(std::unique_ptr<Session>& base) {
         if (!compared_.empty()) {
-            outputs_.base.pieces = fetch_pieces(*base, cut_probes_);
-            layers_ = outputs_.base.pieces ? layers_in(*outputs_.base.pieces) : 0;
-            revive(base, failure_of(outputs_.base.pieces));
+            layers_.cut(Side::base, *base);
+            revive(base, layers_.failure(Side::base));
             logits_ = judge_logits(compared_, final_tolerance(), inputs_.text_note);
         }
         if (options_.wants(CheckKind::tokens)) {
@@ -202,7 +172,7 @@ private:
         }
     }
 
-    [[nodiscard]] Tolerance final_tolerance() const { return tolerance_.compounded_over(layers_); }
+    [[nodiscard]] Tolerance final_tolerance() const { return layers_.for_final_logits(tolerance_); }
 
     [[nodiscard]] Referee referee(Session& base) const {
         return {compared_.empty() || tolerance_.exact ? nullptr : &base, final_tolerance()};
@@ -249,17 +219,15 @@ private:
 
     void repeat_patch(std::unique_ptr<Session> patch) {
         Repetition& repetition = repetitions_.patch.emplace(outputs_.patch.logits, inputs_.probes);
-        if (const Outcome<Properties> loaded = patch->loaded(); !loaded) {
-            outputs_.patch.pieces = loaded.failure();
-        } else {
-            cut_patch(*patch);
-            if (outputs_.patch.pieces) {
-                repetition.add(*patch);
-            }
+        layers_.cut(Side::patch, *patch);
+        if (patch->loaded() && !layers_.failure(Side::patch)) {
+            repetition.add(*patch);
         }
         patch->finish(); // which writes its trace
         patch.reset();
-        judge_pieces();
+        if (layers_.is_planned()) {
+            judge_layers();
+        }
         const auto restart = [&] { return start(Side::patch); };
         constexpr double no_limit = std::numeric_limits<double>::infinity();
         repetition.go_on(restart, options_.starts.value_or(2), no_limit);
@@ -270,53 +238,8 @@ private:
         }
     }
 
-    void cut_patch(Session& patch) {
-        if (layers_ == 0) {
-            return;
-        }
-        if (!watch_ && !kernels_to_cut().empty()) {
-            watch_.emplace(*pairing_.arms.patch, std::nullopt);
-        }
-        if (watch_) {
-            watch_->begin(patch);
-        }
-        outputs_.patch.pieces = fetch_pieces(patch, cut_probes_);
-        if (watch_ && outputs_.patch.pieces) {
-            watch_->end(patch);
-        }
-    }
-
-    /// Where the pieces cannot be had, the final logits are all there is, and are held to their own limits.
-    void judge_pieces() {
-        if (cut_probes_.empty()) {
-            return;
-        }
-        const Both<std::optional<Failure>> failures{failure_of(outputs_.base.pieces),
-                                                    failure_of(outputs_.patch.pieces)};
-        const bool has_pieces = !failures.base && !failures.patch;
-        const PieceFindings findings =
-            has_pieces
-                ? compare_pieces(*outputs_.base.pieces, *outputs_.patch.pieces, cut_probes_, tolerance_)
-                : PieceFindings{.is_whole = false};
-        if (!findings.is_whole) {
-            layers_ = 0;
-            logits_ = judge_logits(compared_, tolerance_, inputs_.text_note);
-            const std::optional<Failure> failure = failures.base ? failures.base : failures.patch;
-            logits_.summary += "; not compared by layers: " +
-                               (failure ? failure->message : "the arms' graphs name them differently");
-            if (failure && failure->status == Status::out_of_memory) {
-                logits_.figures["out_of_memory"] = true;
-            }
-        }
-        if (has_pieces) {
-            add_findings(logits_, findings, tolerance_);
-        }
-        if (findings.is_whole) {
-            logits_.figures["layers"] = std::int64_t{layers_};
-            if (watch_) {
-                note_kernels(logits_, kernels_to_cut(), watch_->launches());
-            }
-        }
+    void judge_layers() {
+        logits_ = layers_.judge(logits_, judge_logits(compared_, tolerance_, inputs_.text_note), tolerance_);
         if (logits_.status == CheckStatus::failed && tokens_.status == CheckStatus::passed &&
             tokens_.first_difference) { // only sound logits excuse a parting
             tokens_ = judge_generations({});
@@ -352,7 +275,7 @@ private:
 
     void excuse_logits_if_unrepeatable(const LogitsComparison& noise) {
         const Check repeated = judge_logits(noise, final_tolerance());
-        const Tolerance within_noise = allowing_for(noise, usual_tolerance_.compounded_over(layers_));
+        const Tolerance within_noise = allowing_for(noise, layers_.for_final_logits(usual_tolerance_));
         if (repeated.status != CheckStatus::failed ||
             judge_logits(compared_, within_noise).status == CheckStatus::failed) {
             return;
@@ -400,12 +323,12 @@ private:
         if (repetitions_.patch && options_.wants(CheckKind::logits) &&
             find(logits_.figures, figure::rows) > 0) {
             checks.push_back(judge_repetition(*repetitions_.base, *repetitions_.patch,
-                                              usual_tolerance_.compounded_over(layers_),
+                                              layers_.for_final_logits(usual_tolerance_),
                                               options_.nondeterministic));
         }
         const auto ended_early = [&](Side side) { // and so did not get as far as its exit
             const std::optional<Failure>& failure = outputs_[side].logits.failure;
-            return !outputs_[side].loaded || !outputs_[side].pieces ||
+            return !outputs_[side].loaded || layers_.failure(side) ||
                    (failure && failure->status != Status::unsupported);
         };
         if (const auto exit =
@@ -426,9 +349,7 @@ private:
     Both<Outputs> outputs_;
     Both<std::unique_ptr<Session>> retired_;
     LogitsComparison compared_; // empty unless both arms gave logits
-    std::vector<CutProbe> cut_probes_;
-    int layers_ = 0; // that are compared one by one
-    std::optional<LaunchWatch> watch_;
+    LayerComparison layers_{pairing_};
     Both<std::optional<Repetition>> repetitions_;
     Check tokens_{.kind = CheckKind::tokens};
     Check logits_{.kind = CheckKind::logits};

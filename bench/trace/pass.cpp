@@ -6,9 +6,7 @@
 #include "bench/trace/log_counter.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <mutex>
-#include <thread>
 
 namespace fuselab::bench {
 namespace {
@@ -24,15 +22,6 @@ struct Sighting {
     std::optional<LaunchCounts> own_counts;
     std::string log; // what the arm printed in the window
 };
-
-/// Keeps launches clear of a window's edge, since CUPTI's clock is only fitted to ours.
-std::int64_t quiet_moment_ns() {
-    constexpr std::chrono::milliseconds margin{2};
-    std::this_thread::sleep_for(margin);
-    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-    std::this_thread::sleep_for(margin);
-    return now.count();
-}
 
 std::optional<LaunchCounts> own_counts(Session& session) {
     const Outcome<LaunchCounts> reported = session.census();

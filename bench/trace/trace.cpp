@@ -4,9 +4,11 @@
 #include "engine/base/numbers.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <istream>
 #include <limits>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -30,6 +32,14 @@ bool take_numbers(std::string_view& line, Numbers&... numbers) {
 }
 
 } // namespace
+
+std::int64_t quiet_moment_ns() {
+    constexpr std::chrono::milliseconds margin{2};
+    std::this_thread::sleep_for(margin);
+    const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+    std::this_thread::sleep_for(margin);
+    return now.count();
+}
 
 /// Ids mean something within one process only, and its records come in no fixed order.
 class Trace::Reader {

@@ -33,6 +33,10 @@ struct TimeSpan {
     }
 };
 
+/// The time now, for the edge of a span. It keeps launches clear of it, since a tracer's clock is only fitted
+/// to ours.
+std::int64_t quiet_moment_ns();
+
 class Trace {
 public:
     /// Adds one process's file. A damaged or cut-off one becomes the `problem`.

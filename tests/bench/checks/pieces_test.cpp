@@ -104,6 +104,18 @@ TEST_F(Pieces, FinalLogitsDecideAloneOnlyWhereTheArmsCannotBeCutAlike) {
     EXPECT_EQ(logits_with({}).status, CheckStatus::failed);
 }
 
+TEST_F(Pieces, WithNoRoomForThemALargeDifferenceIsLeftUndecided) {
+    for (ScriptedArm* arm : {&patch, &base}) {
+        arm->has_room_for_cuts = false;
+        patch.alter = [](PieceRow& logits, const Step&) { scale(logits, 1.01F); };
+        EXPECT_EQ(logits_with({}).status, CheckStatus::passed);
+        patch.alter = [](PieceRow& logits, const Step&) { scale(logits, 1.2F); };
+        EXPECT_TRUE(is_missing(logits_with({})));
+        patch.alter = [](PieceRow& logits, const Step&) { std::ranges::reverse(logits); };
+        EXPECT_TRUE(shows_wrong(logits_with({})));
+    }
+}
+
 TEST_F(Pieces, AKernelThatWasTimedAndNeverRanBetweenCutsIsReported) {
     census = {{"worker", 1, {{"add", 4}}}, {"worker", 1, {{"add", 1}, {"add_norm", 2}, {"whole_layers", 1}}}};
     patch.launches_when_cut = {{"add_norm", 5}};

@@ -28,6 +28,7 @@ struct ScriptedArm {
     /// Of what the piece that ends with this block adds.
     std::function<void(std::vector<float>& row, int block, const Step&)> alter_piece;
     LaunchCounts launches_when_cut;
+    bool has_room_for_cuts = true;
     bool gives_tokens = true;
     bool gives_logits = true;
     bool knows_prefix_and_last = true;
@@ -112,7 +113,7 @@ public:
         if (!script_.gives_logits) {
             return Session::logits(request);
         }
-        if (start_ < script_.starts_short_of_memory) {
+        if (start_ < script_.starts_short_of_memory || (request.cut && !script_.has_room_for_cuts)) {
             return Failure{Status::out_of_memory, "no room"};
         }
         if (request.batch == script_.crashes_at_batch) {

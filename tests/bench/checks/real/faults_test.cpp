@@ -72,7 +72,9 @@ protected:
         line += flags.find("--base ") == std::string::npos ? " --base BUILD" : "";
         line += flags.find("--patch ") == std::string::npos ? " --patch BUILD" : "";
         line += flags.find("--check-starts") == std::string::npos ? " --check-starts 2" : "";
-        line += GetParam().subject == Subject::dense ? "" : " -p 16 -n 16 -ub 16";
+        if (GetParam().subject != Subject::dense) {
+            line += fmt::format(" -p {0} -n {0} -ub {0}", GetParam().subject == Subject::trained ? 4 : 16);
+        }
         Command command{
             {built_program("fuselab")}, {{"FUSELAB_DB", folder_.path() / "runs.db"}}, folder_.path()};
         for (const std::string& word :
