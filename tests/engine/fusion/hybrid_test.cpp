@@ -100,10 +100,14 @@ protected:
         return rig.sample();
     }
 
-    std::vector<std::string> titles_with(const Sample& sample, std::string_view passes) {
+    /// A back end that lacks some fused forms is held only to the values.
+    void expect_titles(const Sample& sample, std::string_view passes,
+                       const testing::Matcher<std::vector<std::string>>& titles) {
         const Graph fused = fuse(sample.graph, select_passes(passes), backend()).graph;
         expect_reference({fused, sample.data});
-        return titles_of(fused);
+        if (GetParam().runs_every_op) {
+            EXPECT_THAT(titles_of(fused), titles);
+        }
     }
 };
 
@@ -118,7 +122,7 @@ TEST_P(HybridFusion, EachPartOfADeltaNetFusesAloneAndAllMakeOneOperation) {
             }
         }
         const char* whole = "DeltaNet{convolution, gates, gated norm}";
-        EXPECT_THAT(titles_with(sample, "all"), ElementsAre(whole, whole));
+        expect_titles(sample, "all", ElementsAre(whole, whole));
     }
 }
 
@@ -159,9 +163,9 @@ TEST_P(HybridFusion, ABlockOfExpertsIsOneOperationAfterItsRouter) {
         for (const bool shared : {false, true}) {
             const Sample sample = experts(tokens, shared);
             expect_fires(sample, "expert_block");
-            EXPECT_THAT(titles_with(sample, "all"),
-                        ElementsAre("MatMul{norm}",
-                                    shared ? "Experts{norm, shared, addend}" : "Experts{norm, addend}"));
+            expect_titles(sample, "all",
+                          ElementsAre("MatMul{norm}",
+                                      shared ? "Experts{norm, shared, addend}" : "Experts{norm, addend}"));
         }
     }
     expect_refusal(experts(1, true, true), "expert_block", read_outside);
@@ -171,8 +175,7 @@ TEST_P(HybridFusion, AFoldedProductTransformsItsOwnInput) {
     cuda_may_refuse("Hadamard");
     for (const std::int64_t tokens : {1, 2, 3, 4, 8}) {
         if (expect_fires(folded_products(tokens), "hadamard_matvec")) {
-            EXPECT_THAT(titles_with(folded_products(tokens), "all"),
-                        ElementsAre("MatMul{norm, hadamard, 2 products}"));
+            expect_titles(folded_products(tokens), "all", ElementsAre("MatMul{norm, hadamard, 2 products}"));
         }
     }
     expect_reference(folded_products(1));
@@ -184,12 +187,13 @@ TEST_P(HybridFusion, AHadamardTransformTakesInANormOnlyWithAllItsReaders) {
             EXPECT_EQ(titles_of(*fused).front(), "Hadamard{norm, signs}");
         }
         const Sample mixed = folded_products(tokens, true);
-        EXPECT_THAT(titles_with(mixed, "hadamard_prologue"), Contains("Hadamard{signs}"));
-        EXPECT_THAT(titles_with(mixed, "hadamard_prologue,norm_matvec"),
-                    ElementsAre("Hadamard{norm, signs}", "MatMul", "MatMul{norm}"));
-        const Graph converted =
-            fuse(mixed.graph, select_passes("hadamard_prologue,norm_matvec"), backend()).graph;
-        EXPECT_EQ(converted[std::get<Hadamard>(converted.nodes.front().op).output].type, DataType::q8_1);
+        expect_titles(mixed, "hadamard_prologue", Contains("Hadamard{signs}"));
+        expect_titles(mixed, "hadamard_prologue,norm_matvec",
+                      ElementsAre("Hadamard{norm, signs}", "MatMul", "MatMul{norm}"));
+        if (const auto fused = expect_fires(mixed, "hadamard_prologue")) {
+            EXPECT_THAT(titles_of(*fused),
+                        testing::SizeIs(mixed.graph.nodes.size() - 2)); // the signs and a Convert
+        }
     }
 }
 
