@@ -101,7 +101,11 @@ std::string work_of(const Graph& graph, const Node& node) {
     const bool multiplies =
         std::holds_alternative<MatMul>(node.op) || std::holds_alternative<Experts>(node.op);
     matrices.erase(std::unique(matrices.begin(), matrices.end()), matrices.end());
-    return multiplies ? fmt::format("{}", fmt::join(matrices, " ")) : shape_of(graph[access.writes.front()]);
+    if (multiplies) {
+        return fmt::format("{}", fmt::join(matrices, " "));
+    }
+    const auto is_state = [&](TensorId id) { return graph[id].role == Role::state; };
+    return shape_of(graph[std::ranges::min(access.writes, {}, is_state)]);
 }
 
 std::vector<KernelCost> costs_of(const Recording& recording, std::int64_t position) {

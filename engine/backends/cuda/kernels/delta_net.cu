@@ -1,7 +1,7 @@
 // The gated delta rule token by token, with its convolution, gates and gated norm: one launch for decoding.
 //
 // A block takes one value head, whose S is in its registers before the kernels ahead have finished. Eight
-// lanes share four rows of S. Blocks that share a key head each convolve its query and key for themselves,
+// lanes share two rows of S. Blocks that share a key head each convolve its query and key for themselves,
 // which is safe because the history that they read is not the one that is written.
 #include "engine/backends/cuda/kernels/delta_net.cuh"
 
@@ -9,90 +9,81 @@ namespace fuselab::engine::cuda {
 namespace {
 
 constexpr int row_lanes = 8;
-constexpr int lane_rows = 4;
+constexpr int lane_rows = 2;
 constexpr int lane_quads = delta_width / 4 / row_lanes;
 constexpr int delta_threads = delta_width / lane_rows * row_lanes;
-constexpr int delta_warps = delta_threads / warp_threads;
-static_assert(delta_warps >= most_vector_tokens, "a warp finishes each token");
-
-using Pair = Packet<float, 2>;
-
 constexpr int head_channels = 3 * delta_width;
-constexpr int channel_warps = head_channels / 2 / warp_threads;
+constexpr int head_warps_each = delta_width / warp_threads;
 
 struct alignas(16) DeltaToken {
     float channels[head_channels]; // the query, the key and the value
     float result[delta_width];
-    float gate[delta_width];
-    float squares[channel_warps]; // of each half of those three
+    float squares[2][head_warps_each]; // of the query and the key, by warp
     float decay;
     float strength;
 };
 
-/// One thread's two channels of the input, on their way through the convolution.
-class InputChannels {
+/// One thread's channel of the input, on its way through the convolution.
+class InputChannel {
 public:
-    __device__ InputChannels(const DeltaArguments& arguments, int head) : arguments_(arguments) {
+    __device__ InputChannel(const DeltaArguments& arguments, int head) : arguments_(arguments) {
         const int key_head = arguments.key_head_of(head);
-        const int part = 2 * threadIdx.x / delta_width;
+        const int part = threadIdx.x / delta_width;
         const bool is_value = part == 2;
         channel_ = (part * arguments.key_heads + (is_value ? head : key_head)) * delta_width +
-                   2 * threadIdx.x % delta_width;
+                   threadIdx.x % delta_width;
         keeps_history_ = is_value || head == arguments.value_head_of(key_head, 0);
         if (arguments.taps == nullptr) {
             return;
         }
-        taps_[0] = Quad::load(arguments.taps + fused_taps * channel_);
-        taps_[1] = Quad::load(arguments.taps + fused_taps * (channel_ + 1));
+        taps_ = Quad::load(arguments.taps + fused_taps * channel_);
         if (const int source = arguments.slots[0]; source >= 0) {
 #pragma unroll
             for (int i = 0; i < past_tokens; ++i) {
-                past_[i] = Pair::load(arguments.remembered(source, i) + channel_);
+                past_[i] = arguments.remembered(source, i)[channel_];
             }
         }
     }
 
     /// Lane s of `slots` has slot s.
     __device__ void stage(DeltaToken* tokens, int slots) {
-        const float* input = arguments_.input + channel_;
-        if (threadIdx.x % 2 == 0) {
-#pragma unroll 1
-            for (int t = 0; t < arguments_.tokens; ++t, input += arguments_.channels()) {
-                copy_16_bytes(&tokens[t].channels[2 * threadIdx.x], input);
+        float loaded[most_vector_tokens];
+#pragma unroll
+        for (int t = 0; t < most_vector_tokens; ++t) {
+            loaded[t] = t < arguments_.tokens ? arguments_.input[t * arguments_.channels() + channel_] : 0;
+        }
+#pragma unroll
+        for (int t = 0; t < most_vector_tokens; ++t) {
+            if (t < arguments_.tokens) {
+                tokens[t].channels[threadIdx.x] = loaded[t];
             }
         }
-        await_copies();
-        __syncwarp();
 #pragma unroll 1
         for (int t = 0; t < arguments_.tokens; ++t) {
-            float* own = &tokens[t].channels[2 * threadIdx.x];
-            Pair pair = Pair::load(own);
+            float& value = tokens[t].channels[threadIdx.x];
             if (arguments_.taps != nullptr) {
-                pair = convolve(pair, t, slots);
-                pair.store(own);
+                value = convolve(value, t, slots);
             }
-            const float squares = warp_sum(fmaf(pair[0], pair[0], pair[1] * pair[1]));
-            if (lane_index() == 0) {
-                tokens[t].squares[threadIdx.x / warp_threads] = squares;
+            const float squares = warp_sum(value * value);
+            if (const int warp = threadIdx.x / warp_threads;
+                lane_index() == 0 && warp < 2 * head_warps_each) {
+                tokens[t].squares[warp / head_warps_each][warp % head_warps_each] = squares;
             }
         }
     }
 
 private:
-    __device__ Pair convolve(Pair newest, int token, int slots) {
-        const auto channel = [&](int c) {
-            return convolved(taps_[c], past_[0][c], past_[1][c], past_[2][c], newest[c]);
-        };
-        const Pair result{{channel(0), channel(1)}};
+    __device__ float convolve(float value, int token, int slots) {
+        const float result = convolved(taps_, past_[0], past_[1], past_[2], value);
         past_[0] = past_[1];
         past_[1] = past_[2];
-        past_[2] = newest;
+        past_[2] = value;
         if (const int snapshot = token + 1 + arguments_.snapshots - arguments_.tokens;
             snapshot > 0 && keeps_history_) {
             const int row = __shfl_sync(whole_warp, slots, snapshot);
 #pragma unroll
             for (int i = 0; i < past_tokens; ++i) {
-                past_[i].store(arguments_.remembered(row, i) + channel_);
+                arguments_.remembered(row, i)[channel_] = past_[i];
             }
         }
         return result;
@@ -101,8 +92,8 @@ private:
     const DeltaArguments& arguments_;
     int channel_;
     bool keeps_history_;
-    Quad taps_[2] = {};
-    Pair past_[past_tokens] = {};
+    Quad taps_ = {};
+    float past_[past_tokens] = {};
 };
 
 /// One thread's share of S.
@@ -133,59 +124,54 @@ public:
     /// The query and the key stay as they are, and their lengths divide the scalars instead.
     __device__ void advance(DeltaToken& token, float epsilon) {
         const auto inverse_length = [&](int which) {
-            return rsqrtf(token.squares[2 * which] + token.squares[2 * which + 1] + epsilon);
+            const Quad squares = Quad::load(token.squares[which]);
+            return rsqrtf((squares[0] + squares[1]) + (squares[2] + squares[3]) + epsilon);
         };
         const float inverse_key = inverse_length(1);
-        const float decay = token.decay;
-        float changes[lane_rows];
-        multiply(token.channels + delta_width, changes);
+        float recalled[lane_rows];
+        multiply(token.channels + delta_width, recalled);
 #pragma unroll
         for (int r = 0; r < lane_rows; ++r) {
             const float value = token.channels[2 * delta_width + row(r)];
-            changes[r] = token.strength * (value - decay * changes[r] * inverse_key) * inverse_key;
-        }
+            const float change =
+                token.strength * (value - token.decay * recalled[r] * inverse_key) * inverse_key;
 #pragma unroll
-        for (int j = 0; j < lane_quads; ++j) {
-            const Quad key = Quad::load(token.channels + delta_width + column(j));
+            for (int j = 0; j < lane_quads; ++j) {
+                const Quad key = Quad::load(token.channels + delta_width + column(j));
 #pragma unroll
-            for (int i = 0; i < 4 * lane_rows; ++i) {
-                float& value = quads_[i / 4][j].values[i % 4];
-                value = fmaf(changes[i / 4], key[i % 4], decay * value);
+                for (int i = 0; i < 4; ++i) {
+                    quads_[r][j].values[i] = fmaf(change, key[i], token.decay * quads_[r][j][i]);
+                }
             }
         }
         float results[lane_rows];
         multiply(token.channels, results);
-        if (threadIdx.x % row_lanes == 0) {
-            scaled({{results[0], results[1], results[2], results[3]}}, inverse_length(0) * query_scale)
-                .store(token.result + row(0));
+        if (const int r = threadIdx.x % row_lanes; r < lane_rows) {
+            token.result[row(r)] = (r == 0 ? results[0] : results[1]) * inverse_length(0) * query_scale;
         }
     }
 
 private:
-    __device__ static int row(int r) { return threadIdx.x / row_lanes * lane_rows + r; }
+    __device__ static int row(int r) { return threadIdx.x / row_lanes + r * (delta_width / lane_rows); }
     __device__ static int column(int j) { return 4 * (j * row_lanes + threadIdx.x % row_lanes); }
 
     __device__ void multiply(const float* vector, float (&products)[lane_rows]) const {
 #pragma unroll
-        for (int j = 0; j < lane_quads; ++j) {
-            const Quad quad = Quad::load(vector + column(j));
+        for (int r = 0; r < lane_rows; ++r) {
+            float sum = 0;
 #pragma unroll
-            for (int r = 0; r < lane_rows; ++r) {
-                products[r] = dot(quads_[r][j], quad, j == 0 ? 0 : products[r]);
+            for (int j = 0; j < lane_quads; ++j) {
+                sum = dot(quads_[r][j], Quad::load(vector + column(j)), sum);
             }
-        }
-#pragma unroll
-        for (float& product : products) {
-            product = warp_sum<row_lanes>(product);
+            products[r] = warp_sum<row_lanes>(sum);
         }
     }
 
     Quad quads_[lane_rows][lane_quads];
 };
 
-/// Each quarter of a multiprocessor has its own registers, and a mat-vec leaves 7,168 of one quarter's.
-/// Within those this kernel can start beside the mat-vec before it, and the one after it beside this.
-__global__ void __maxnreg__(112) delta_net_vec(const __grid_constant__ DeltaArguments arguments) {
+/// Half as many warps could start beside the mat-vec before this, but that measured slower.
+__global__ void __maxnreg__(80) delta_net_vec(const __grid_constant__ DeltaArguments arguments) {
     extern __shared__ DeltaToken delta_tokens[];
     admit_successor();
     const int head = blockIdx.x;
@@ -194,26 +180,25 @@ __global__ void __maxnreg__(112) delta_net_vec(const __grid_constant__ DeltaArgu
     const int source = __shfl_sync(whole_warp, slots, 0);
     MemoryRows memory(source >= 0 ? arguments.matrix(source, head) : nullptr);
 
-    // The last warps, which have no channels, are the first to be given a token to finish.
-    const int own_token = delta_warps - 1 - warp;
+    // The last warps, which have no channel, finish the tokens.
+    const int own_token = delta_threads / warp_threads - 1 - warp;
     const int own_index = head * delta_width + 4 * lane_index();
     const bool has_norm = own_token < arguments.tokens && arguments.gate != nullptr;
     const Quad weight = has_norm ? gated_norm_weight(arguments) : Quad{};
+    Quad gate = {};
     const auto await_projections = [&] {
         await_predecessors();
-        if (has_norm) {
-            copy_16_bytes(delta_tokens[own_token].gate + 4 * lane_index(),
-                          arguments.gate + own_token * arguments.output.width + own_index);
-        }
+        gate =
+            has_norm ? Quad::load(arguments.gate + own_token * arguments.output.width + own_index) : Quad{};
     };
-    if (warp < channel_warps) {
-        InputChannels channels(arguments, head);
+    if (warp < head_channels / warp_threads) {
+        InputChannel channel(arguments, head);
         await_projections();
-        channels.stage(delta_tokens, slots);
+        channel.stage(delta_tokens, slots);
     } else {
         const HeadGates head_gates(arguments, head);
         await_projections();
-        if (const int token = threadIdx.x - channel_warps * warp_threads; token < arguments.tokens) {
+        if (const int token = threadIdx.x - head_channels; token < arguments.tokens) {
             const DeltaGates gates = head_gates.of(token);
             delta_tokens[token].decay = expf(gates.log_decay);
             delta_tokens[token].strength = gates.strength;
@@ -228,17 +213,12 @@ __global__ void __maxnreg__(112) delta_net_vec(const __grid_constant__ DeltaArgu
             memory.store(arguments.matrix(__shfl_sync(whole_warp, slots, snapshot), head));
         }
     }
-    await_copies();
     __syncthreads();
 
     if (own_token < arguments.tokens) {
-        const DeltaToken& token = delta_tokens[own_token];
-        Quad result = Quad::load(token.result + 4 * lane_index());
-        if (has_norm) {
-            result =
-                gated_norm(result, weight, Quad::load(token.gate + 4 * lane_index()), arguments.norm_epsilon);
-        }
-        arguments.output.store(arguments.first_row + own_token, own_index, result);
+        const Quad result = Quad::load(delta_tokens[own_token].result + 4 * lane_index());
+        arguments.output.store(arguments.first_row + own_token, own_index,
+                               has_norm ? gated_norm(result, weight, gate, arguments.norm_epsilon) : result);
     }
 }
 
