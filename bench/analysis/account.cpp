@@ -38,15 +38,15 @@ std::set<Id> unlikely_ends(const Graph& graph, const Replays& replays) {
 /// Joins the untraced nodes of each site whose like fired when it was replayed as it is.
 Placement place(const Step& step, const Graph& graph, const Replays& replays) {
     const Placement traced(graph, align(graph, step.launches, unlikely_ends(graph, replays)));
-    std::set<Pattern> patterns;
+    std::vector<Pattern> patterns;
     for (const Replay& replay : step.replays) {
         if (replay.changes.empty() && replay.fired.value_or(false)) {
-            patterns.insert(pattern_of(graph, replay.nodes));
+            patterns.push_back(pattern_of(graph, replay.nodes));
         }
     }
     std::vector<Site> fired;
-    for (const Pattern& pattern : patterns) {
-        for (const Site& site : pattern.size() > 1 ? sites_of(pattern, graph, traced) : std::vector<Site>{}) {
+    for (const Pattern& pattern : commonest(patterns)) {
+        for (const Site& site : sites_of(pattern, graph, traced)) {
             if (replays.of(site.nodes)[{}]) {
                 fired.push_back(site);
             }
@@ -104,14 +104,13 @@ std::vector<GroupKind> kinds_of(const Account& account) {
 }
 
 std::set<Pattern> fusions_in(const Account& account) {
-    std::set<Pattern> fusions;
+    std::vector<Pattern> fusions;
     for (const Group& group : account.placement.groups()) {
         if (group.nodes.size() > 1 && group.basis != Basis::uncertain) {
-            fusions.insert(pattern_of(account.graph, group.nodes));
+            fusions.push_back(pattern_of(account.graph, group.nodes));
         }
     }
-    std::erase_if(fusions, [](const Pattern& pattern) { return pattern.size() < 2; });
-    return fusions;
+    return commonest(fusions);
 }
 
 std::optional<std::size_t> layer_in(std::string_view name) {

@@ -28,6 +28,7 @@ bool could_join(const Graph& graph, const Group& first, const Group& second) {
 /// Each pair of groups that could join, and each longest run of light ones, with the nodes at which it ends.
 std::map<Pattern, std::set<Id>> chains_in(const Graph& graph, const Placement& placement) {
     std::map<Pattern, std::set<Id>> patterns;
+    std::vector<Pattern> seen;
     const auto add = [&](std::span<const Group> groups) {
         std::vector<Id> nodes;
         for (const Group& group : groups) {
@@ -36,7 +37,7 @@ std::map<Pattern, std::set<Id>> chains_in(const Graph& graph, const Placement& p
         std::ranges::sort(nodes);
         if (const Pattern pattern = pattern_of(graph, nodes);
             pattern.size() > 1 && nodes.size() <= longest_chain) {
-            patterns[pattern].insert(nodes.back());
+            patterns[seen.emplace_back(pattern)].insert(nodes.back());
         }
     };
     const std::span<const Group> groups = placement.groups();
@@ -53,6 +54,8 @@ std::map<Pattern, std::set<Id>> chains_in(const Graph& graph, const Placement& p
             run_start = next;
         }
     }
+    const std::set<Pattern> kept = commonest(seen);
+    std::erase_if(patterns, [&](const auto& entry) { return !kept.contains(entry.first); });
     return patterns;
 }
 

@@ -143,11 +143,17 @@ std::vector<Burst> bursts_of(const Graph& graph, std::span<const Launch> launche
         std::set<Address> named;
         std::ranges::copy_if(launch.words, std::inserter(named, named.end()),
                              [&](Address word) { return largest_at.contains(word); });
+        if (launch.kernel == "memcpy" && named.size() == 2 &&
+            largest_at[*named.begin()]->buffer != largest_at[*named.rbegin()]->buffer) {
+            next = {};
+            continue; // the scheduler's copy between devices is no node's work
+        }
+        const bool follows_last = !bursts.empty() && bursts.back().first + bursts.back().count == index;
         const auto continues_last = [&](Address word) {
             return std::ranges::any_of(bursts.back().tensors,
                                        [&](Address start) { return lies_in(word, *largest_at[start]); });
         };
-        if (named.empty() && next.count == 0 && !bursts.empty() &&
+        if (named.empty() && follows_last &&
             (std::ranges::any_of(launch.words, continues_last) || leans_back(launches, index))) {
             ++bursts.back().count;
             continue;

@@ -181,6 +181,25 @@ Pattern pattern_of(const Graph& graph, std::span<const Id> nodes) {
     return longest.at(nodes.back());
 }
 
+std::set<Pattern> commonest(const std::vector<Pattern>& seen) {
+    constexpr std::size_t most_patterns = 256;
+    std::map<Pattern, std::size_t> counts;
+    for (const Pattern& pattern : seen) {
+        counts[pattern] += 1;
+    }
+    std::multimap<std::size_t, Pattern, std::greater<>> ranked;
+    for (const auto& [pattern, count] : counts) {
+        ranked.emplace(count, pattern);
+    }
+    std::set<Pattern> patterns;
+    for (const auto& [count, pattern] : ranked) {
+        if (pattern.size() > 1 && patterns.size() < most_patterns) {
+            patterns.insert(pattern);
+        }
+    }
+    return patterns;
+}
+
 std::vector<Site> sites_of(const Pattern& pattern, const Graph& graph, const Placement& placement) {
     const Chains all = chains_of(pattern, graph, [](Id, Id) { return true; });
     const Chains fused =

@@ -15,6 +15,9 @@ Pattern parse_pattern(std::string_view text);
 /// The longest run of `nodes` that feeds the last of them.
 Pattern pattern_of(const Graph& graph, std::span<const Id> nodes);
 
+/// Those that were seen most often, up to a number far above any real step's. Each costs a walk of the graph.
+std::set<Pattern> commonest(const std::vector<Pattern>& seen);
+
 struct Site {
     /// Sorted. Beside the pattern's own nodes it has their twins, such as the second product of a SWIGLU.
     std::vector<Id> nodes;

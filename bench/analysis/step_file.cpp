@@ -229,9 +229,9 @@ Json header_of(const Step& step, std::size_t number) {
 std::vector<Step> read_steps(std::string_view text) {
     std::vector<Step> steps;
     StepReader reader;
-    std::size_t number = 0;
-    for (const std::string_view line : split(text, "\n")) {
-        ++number;
+    for (std::size_t number = 1; !text.empty(); ++number) {
+        const std::string_view line = text.substr(0, text.find('\n'));
+        text.remove_prefix(std::min(line.size() + 1, text.size()));
         if (trimmed(line).empty()) {
             continue;
         }

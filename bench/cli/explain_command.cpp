@@ -127,6 +127,10 @@ int explain(Question question, const Invocation& invocation) {
         throw Error(ErrorKind::bad_input, "--pattern and --save-trace are for llama.cpp",
                     "name a build, as in --patch dir:build");
     }
+    if (!is_engine && (question.timed || question.switches.fusions != EngineSwitches{}.fusions)) {
+        throw Error(ErrorKind::bad_input, "--fusions and --time are for the engine",
+                    "leave them out, or leave out the arm or trace");
+    }
     if (is_engine) {
         question.switches.fusions = fusions.value_or("").empty() ? question.switches.fusions : *fusions;
     }

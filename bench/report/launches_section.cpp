@@ -6,6 +6,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <optional>
 
 namespace fuselab::bench {
 namespace {
@@ -54,6 +56,25 @@ std::string source_text(const Cells& cells) {
     return std::ranges::count(matches, true) > 0 ? text + ", and equal to the arm's own counts" : text;
 }
 
+bool is_timed(const Both<Census>& census) {
+    return !census.base.times.empty() && !census.patch.times.empty();
+}
+
+/// For each step, of one kernel or else of all.
+double microseconds_of(const Census& census, const std::optional<std::string>& kernel = std::nullopt) {
+    const auto found = kernel ? census.times.find(*kernel) : census.times.end();
+    const std::int64_t one = found == census.times.end() ? 0 : found->second;
+    return static_cast<double>(kernel ? one : total_launches(census.times)) / 1e3 /
+           static_cast<double>(census.steps);
+}
+
+/// By more than two traces of the same work differ, and by enough to show in a step.
+bool time_differs(const Both<Census>& census, const std::string& kernel) {
+    const double base = microseconds_of(census.base, kernel);
+    const double shift = std::abs(microseconds_of(census.patch, kernel) - base);
+    return is_timed(census) && shift > 0.1 * base && shift > 0.005 * microseconds_of(census.base);
+}
+
 /// Decoding comes last among the tests and matters most, so its largest changes lead.
 std::vector<std::string> changed_names(const Cells& cells) {
     std::vector<std::string> names;
@@ -64,23 +85,33 @@ std::vector<std::string> changed_names(const Cells& cells) {
                 names.push_back(change.kernel);
             }
         }
+        for (const auto& [kernel, unused] : cell->census->base.times) {
+            if (time_differs(*cell->census, kernel) && std::ranges::count(names, kernel) == 0) {
+                names.push_back(kernel);
+            }
+        }
     }
     return names;
 }
 
-void add_counts(std::vector<Text>& row, const Both<Census>& census, const std::string& kernel) {
+/// Of one kernel, or else of all.
+void add_counts(std::vector<Text>& row, const Both<Census>& census,
+                const std::optional<std::string>& kernel) {
     const auto count = [&](Side side) {
-        const auto found = census[side].launches.find(kernel);
-        return found == census[side].launches.end() ? 0 : found->second;
+        const LaunchCounts& launches = census[side].launches;
+        return !kernel ? total_launches(launches) : launches.contains(*kernel) ? launches.at(*kernel) : 0;
     };
     const std::int64_t gain = count(Side::patch) - count(Side::base);
-    if (gain == 0) {
-        row.resize(row.size() + 2);
+    if (gain == 0 && kernel && !time_differs(census, *kernel)) {
+        row.resize(row.size() + 3);
         return;
     }
     row.emplace_back(per_step(count(Side::base), census.base.steps) + " → " +
                      per_step(count(Side::patch), census.patch.steps));
-    row.emplace_back((gain > 0 ? "+" : "-") + per_step(std::abs(gain), census.patch.steps));
+    row.emplace_back(gain == 0 ? "" : (gain > 0 ? "+" : "-") + per_step(std::abs(gain), census.patch.steps));
+    row.emplace_back(is_timed(census) ? fmt::format("{:.0f} → {:.0f}", microseconds_of(census.base, kernel),
+                                                    microseconds_of(census.patch, kernel))
+                                      : "");
 }
 
 Document changed_kernel_table(const Run& run, const Cells& cells, Detail detail) {
@@ -99,6 +130,7 @@ Document changed_kernel_table(const Run& run, const Cells& cells, Detail detail)
         const char* step = !cell->test.benchmark.empty() ? "run" : cell->test.prompt > 0 ? "prompt" : "token";
         table.columns.push_back({fmt::format("{}, per {}", cell->test.name(), step), Align::right});
         table.columns.push_back({"change", Align::right});
+        table.columns.push_back({"traced µs", Align::right});
     }
     const bool is_cut = detail == Detail::screen && names.size() > most_on_screen + 1;
     for (const std::string& name : std::span(names).first(is_cut ? most_on_screen : names.size())) {
@@ -110,6 +142,12 @@ Document changed_kernel_table(const Run& run, const Cells& cells, Detail detail)
     }
     if (is_cut) {
         table.rows.push_back({{fmt::format("and {} more", names.size() - most_on_screen), Tone::faint}});
+    }
+    if (std::ranges::any_of(cells, [](const Cell* cell) { return is_timed(*cell->census); })) {
+        std::vector<Text>& row = table.rows.emplace_back(1, Text("all kernels", Tone::strong));
+        for (const Cell* cell : cells) {
+            add_counts(row, *cell->census, std::nullopt);
+        }
     }
     document.emplace_back(table);
     return document;

@@ -91,8 +91,9 @@ public:
             return static_cast<int>(find(load_.settings, setting).value_or(fallback));
         };
         // A longer prompt is several steps. A sequence's first token also clears its recurrent state.
-        tokens_ = std::max(1, std::min({question.prompt, setting_or(setting::ubatch, question.prompt),
-                                        setting_or(setting::batch, question.prompt)}));
+        const int room = std::min(setting_or(setting::ubatch, question.prompt),
+                                  setting_or(setting::batch, question.prompt));
+        tokens_ = std::max(1, std::min(question.prompt, room / setting_or(setting::sequences, 1)));
         position_ = std::max(setting_or(setting::depth, 0), question.prompt > 0 ? 0 : 1);
         if (load_.context > 0 && position_ + tokens_ > load_.context) {
             throw Error(ErrorKind::bad_input, fmt::format("{} positions do not fit a context of {}",

@@ -73,7 +73,7 @@ Text placement_line(const Account& account) {
                     uncertain == 0 ? "all placed" : fmt::format("{} of them uncertain", uncertain));
     line += on_host > 0 ? fmt::format("; {} more on the host", on_host) : "";
     const std::size_t strays = account.stray_launches();
-    line += strays > 0 ? fmt::format("; {} launches belong to no node", strays) : "";
+    line += strays > 0 ? fmt::format("; launches of no node: {}", strays) : "";
     if (const std::optional<double> total = account.costs.total_nanoseconds()) {
         line += fmt::format(". Kernels {:.2f} ms, traced", *total / 1e6);
     }

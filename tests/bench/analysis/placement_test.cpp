@@ -127,6 +127,15 @@ TEST(Placement, PassesOverLaunchesThatBelongToNoNode) {
     EXPECT_EQ(account.stray_launches(), 20);
 }
 
+TEST(Placement, LeavesACopyBetweenDevicesToNoNode) {
+    Step step = sketch("x = NONE @1\n a = SQR x @2\n sent = NONE @5\n b = SQR sent @6\n"
+                       "> sqr @1 @2\n > memcpy @2 @5\n > sqr @5 @6");
+    step.tensors[2].buffer = step.tensors[3].buffer = "CUDA1";
+    const Account account(step, {});
+    EXPECT_EQ(groups_text(account), "a:1 b:1");
+    EXPECT_EQ(account.stray_launches(), 1);
+}
+
 /// A chain of unheard-of ops in three slots, cut into groups at random, with kernels whose names say nothing.
 TEST(Placement, IsNeverCertainAndWrongOnRandomChains) {
     std::size_t groups = 0;

@@ -33,6 +33,19 @@ TEST(RunReport, OneScreenSaysWhetherItFiredHowMuchFasterAndHowSure) {
     EXPECT_THAT(screen, Not(HasSubstr("\x1b")));
 }
 
+TEST(RunReport, KernelTimesShowWhyFewerLaunchesCanBeSlower) {
+    auto run = sample_run();
+    Both<Census>& census = *run.cells.front().census;
+    census.base.times = {{"norm<1|2>", 3'200'000}, {"same", 640'000}};
+    census.patch.times = {{"add_norm", 6'400'000}, {"norm<1|2>", 64'000}, {"same", 650'000}};
+    EXPECT_THAT(screen_of(run),
+                ContainsRegex("add_norm +0 → 64 +\\+64 +0 → 200\n +norm<1\\|2> +65 → 1 +-64 +100 → 2\n"
+                              " +all kernels +66 → 66 +120 → 222\n"));
+    census.patch.times["same"] = 960'000;
+    EXPECT_THAT(screen_of(run), ContainsRegex("same +1 → 1 +20 → 30\n"));
+    EXPECT_EQ(run_json(run)["cells"][0]["launches"]["nanoseconds"]["patch"]["same"], 960'000);
+}
+
 TEST(RunReport, WidthsAreThoseOfATerminal) {
     EXPECT_EQ(display_width("\u6A21\u578B-e\u0301\xFF"), 7);
     EXPECT_EQ(shortened("abcdefghijkl", 9), "abcde…jkl");

@@ -123,6 +123,7 @@ TEST_F(ExplainTrace, RefusesWhatIsNoWholeTrace) {
     expect_refusal("explain --trace empty", "it holds no graph");
     expect_refusal("explain --trace absent", "absent");
     expect_refusal(explain("dense-4") + "-p 8", "leave out the arms and their settings");
+    expect_refusal(explain("dense-4") + "--fusions none", "are for the engine");
     expect_refusal("explain --pattern ADD,MUL", "name a build");
 }
 
