@@ -51,7 +51,7 @@ std::vector<Cell> operator_cells(const RunRequest& request, const Lineup& lineup
             for (const std::string& op : request.checks.ops) {
                 add_new(names,
                         list_operator_cases(arm, {.settings = settings, .timeout_seconds = patience_seconds},
-                                            op, request.checks.ops_parameters));
+                                            op, request.timed_cases));
             }
         }
         if (names.empty() && all_built(lineup.arms)) {

@@ -5,6 +5,7 @@
 #include "bench/config/values.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -39,6 +40,16 @@ void bound_demonstration(RunRequest& request) {
         timing.timeout_seconds = timing.request_timeout_seconds();
         timing.limit_seconds = 25;
     }
+}
+
+/// test-backend-ops times other shapes than it tests, so the pattern narrows the first and all are tested.
+void choose_timed_operators(RunRequest& request) {
+    if (request.checks.ops.empty()) {
+        throw Error(ErrorKind::bad_input, "--driver test-backend-ops needs the operators to time",
+                    "name them with --ops, and narrow their cases with --ops-params");
+    }
+    request.checks.kinds = {CheckKind::ops}; // the others need a model
+    request.timed_cases += std::exchange(request.checks.ops_parameters, {});
 }
 
 void require_arm(const std::string& text) {
@@ -88,9 +99,8 @@ RunRequest completed(RunRequest request) {
         add_ablation(request);
     }
     bound_demonstration(request);
-    if (request.arms.build.driver == Driver::operators && request.checks.ops.empty()) {
-        throw Error(ErrorKind::bad_input, "--driver test-backend-ops needs the operators to time",
-                    "name them with --ops, and narrow their cases with --ops-params");
+    if (request.arms.build.driver == Driver::operators) {
+        choose_timed_operators(request);
     }
     request.arms.build.tools = request.checks.tools();
     request.arms = with_default_arms(std::move(request.arms));

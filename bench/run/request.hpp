@@ -22,7 +22,8 @@ struct RunRequest {
     CensusOptions census;
     CheckOptions checks;
     FleetOptions fleet;
-    bool can_resume = true; // not where its settings alone would not make it again, as in a sandbox
+    bool can_resume = true;  // not where its settings alone would not make it again, as in a sandbox
+    std::string timed_cases; // of test-backend-ops: a regular expression, or empty for all
 };
 
 Options run_options(RunRequest& request);

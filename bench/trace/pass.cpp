@@ -65,6 +65,16 @@ LaunchCounts without_overhead(LaunchCounts counts, const LaunchCounts& overhead)
     return counts;
 }
 
+/// A benchmark chooses its own number of iterations, and two arms' counts compare only over the same.
+Census over_equal_iterations(Census census) {
+    constexpr std::int64_t iterations = 1000;
+    for (auto& [kernel, count] : census.launches) {
+        count = std::max<std::int64_t>((count * iterations + census.steps / 2) / census.steps, 1);
+    }
+    census.steps = iterations;
+    return census;
+}
+
 Outcome<Sighting> run_counted(Session& session, const Cell& cell, bool by_difference, std::string& log) {
     Sighting sighting;
     Work work{.test = cell.test, .position = cell.depth(), .context = cell.context()};
@@ -189,6 +199,9 @@ private:
         }
         if (trace.problem().empty() && !traced.empty()) {
             Census census{std::string(name_of(*source_)), sighting.steps, traced};
+            if (arm_.driver == Driver::gbench) {
+                census = over_equal_iterations(std::move(census));
+            }
             if (!sighting.overhead) { // a difference of two runs is exact for counts alone
                 census.times = trace.times(counted_spans(trace, sighting.window));
             }

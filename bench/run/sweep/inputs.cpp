@@ -104,7 +104,7 @@ std::map<std::string, std::string> current_inputs(const Run& run) {
     }
     std::set<std::string> models;
     for (const Cell& cell : run.cells) {
-        models.insert(cell.model);
+        models.insert({cell.model, find(cell.settings, setting::lora).value_or(cell.model)});
     }
     for (const std::string& model : models) {
         for (const std::filesystem::path& part : model_parts(model)) {

@@ -44,6 +44,14 @@ TEST_F(LlamaBenchLine, ASpeedCountsTheTokensOfAllSequences) {
     EXPECT_NEAR(cells[1]["base"], 240, 1e-6);
 }
 
+TEST_F(LlamaBenchLine, ARunIsNotResumedWithAnotherAdapter) {
+    write_file(folder.path() / "a.gguf", "one");
+    json_of("run --patch " + scripted_worker() + " -m m --lora a.gguf -p 8 -n 0 --max-blocks 1 --checks none",
+            0);
+    write_file(folder.path() / "a.gguf", "another");
+    expect_refusal("run --resume --max-blocks 2", "a.gguf has changed");
+}
+
 TEST_F(LlamaBenchLine, APayloadHasTheWeightTypeOfTheFileWhateverItsName) {
     ASSERT_TRUE(fuselab("model make synth:tiny:q8_0 -o model-Q4_0.gguf").exit.succeeded());
     json_of("run --patch " + scripted_worker() + " -m model-Q4_0.gguf -p 0 -n 4 --max-blocks 1 --checks none",
@@ -57,6 +65,7 @@ TEST_F(LlamaBenchLine, TimedOperatorCasesAreCells) {
     write_file(folder.path() / "build/bin/libllama.so", "");
     const std::filesystem::path program = folder.path() / "build/bin/test-backend-ops";
     write_file(program, R"sh(#!/bin/sh
+        [ "$*" = "test -b CUDA0 -o ADD" ] && printf '  ADD(ne=[7,1]): OK\n2/2 backends passed\n' && exit
         [ "$1 $2 $3 $4 $5" = "perf -b CUDA0 -o ADD" ] || exit 1
         echo "Backend 1/2: CUDA0"
         for n in 1 2 30; do

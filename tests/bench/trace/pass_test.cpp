@@ -126,6 +126,16 @@ TEST(CensusPass, AProgramThatStartsForEachRequestIsCountedByDifference) {
               (Census{"cupti", 32, {{"step<true>", 64}}}));
 }
 
+TEST(CensusPass, BenchmarksOfAnyLengthAreCountedOverTheSameIterations) {
+    const std::vector<Cell> cells{{.test = {.generate = 7}}, {.test = {.generate = 13}}};
+    const auto start = [](const Arm& arm, const Load&) {
+        return std::make_unique<ScriptedSession>(Script{}, arm);
+    };
+    for (const CellCensus& cell : take_census({.driver = Driver::gbench}, {}, cells, start).cells) {
+        EXPECT_EQ(cell.census, (Census{"cupti", 1000, {{"step<true>", 2000}}}));
+    }
+}
+
 TEST(CensusPass, SaysWhetherCuptiAndTheArmAgree) {
     EXPECT_EQ(census_of({.counts_itself = true}).at(1).census->matches_own_counts, true);
     EXPECT_EQ(census_of({.counts_itself = true, .launches_uncounted = 1}).at(1).census->matches_own_counts,
