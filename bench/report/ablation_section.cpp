@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 namespace fuselab::bench {
 namespace {
@@ -41,22 +42,13 @@ std::string change_with_margin(const Estimate& estimate) {
                : estimate_text(estimate);
 }
 
-Text worth(const Run& run, const Cell& cell) {
-    Text text = cell_verdict(run, cell);
+Text worth(const CellWords& words, const Cell& cell) {
+    Text text = words.verdict(cell);
     if (cell.timed()) {
         text.content = fmt::format("{} {}", change_with_margin(cell.judgement->estimate()),
                                    name_of(cell.judgement->verdict));
     }
     return text;
-}
-
-template <class T>
-std::size_t index_in(std::vector<T>& known, const T& item) {
-    const auto place = static_cast<std::size_t>(std::ranges::find(known, item) - known.begin());
-    if (place == known.size()) {
-        known.push_back(item);
-    }
-    return place;
 }
 
 } // namespace
@@ -71,20 +63,26 @@ Document ablation_section(const Run& run) {
     }
     const bool has_several_models =
         std::ranges::count(run.cells, run.cells.front().model, &Cell::model) < std::ssize(run.cells);
-    const std::vector<std::string> swept = swept_settings(run);
+    const CellWords words(run);
     Table table;
     std::vector<std::string> titles{"model", "settings", "fusion"};
-    std::vector<std::vector<std::string>> keys;
+    std::map<std::vector<std::string>, std::size_t> rows;
     for (const Cell& cell : run.cells) {
         const Trial trial = *trial_of(run, cell);
-        const std::size_t row = index_in(keys, {cell.model, settings_text(cell, swept), trial.fusion});
-        const std::size_t column = index_in(titles, cell.test.name() + " " + trial.way);
+        const std::string settings = settings_text(cell, words.swept());
+        const std::size_t row =
+            rows.try_emplace({cell.model, settings, trial.fusion}, rows.size()).first->second;
+        const std::string title = cell.test.name() + " " + trial.way;
+        const auto column = static_cast<std::size_t>(std::ranges::find(titles, title) - titles.begin());
+        if (column == titles.size()) {
+            titles.push_back(title);
+        }
         if (row == table.rows.size()) {
             table.rows.push_back(
-                {has_several_models ? model_text(cell) : "", keys[row][1], {trial.fusion, Tone::code}});
+                {has_several_models ? model_text(cell) : "", settings, {trial.fusion, Tone::code}});
         }
         table.rows[row].resize(titles.size());
-        table.rows[row][column] = worth(run, cell);
+        table.rows[row][column] = worth(words, cell);
     }
     for (const std::string& title : titles) {
         table.columns.push_back({title});

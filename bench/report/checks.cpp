@@ -1,5 +1,6 @@
 #include "bench/report/checks.hpp"
 
+#include "bench/report/wording.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/format.h>
@@ -9,6 +10,7 @@
 #include <functional>
 #include <iterator>
 #include <set>
+#include <tuple>
 
 namespace fuselab::bench {
 namespace {
@@ -26,8 +28,10 @@ const Cell& cell_of(const Run& run, const Check& check) {
 }
 
 /// Cells that differ in their test alone share their checks.
-bool share_checks(const Cell& one, const Cell& other) {
-    return one.arms == other.arms && one.model == other.model && one.settings == other.settings;
+using CheckedWork = std::tuple<std::size_t, std::size_t, const std::string&, const Settings&>;
+
+CheckedWork checked_work_of(const Cell& cell) {
+    return {cell.arms.base, cell.arms.patch, cell.model, cell.settings};
 }
 
 bool is_served(const Cell& cell) {
@@ -39,10 +43,14 @@ void add_if_unchecked(std::vector<std::string>& gaps, const Run& run, CheckKind 
     const std::string name(name_of(kind));
     std::vector<int> unchecked;
     int checked = 0;
+    std::set<CheckedWork> covered;
+    for (const Check& check : run.checks) {
+        if (check.kind == kind && is_telling(check)) {
+            covered.insert(checked_work_of(cell_of(run, check)));
+        }
+    }
     for (const Cell& cell : run.cells) {
-        const bool is_checked = std::ranges::any_of(run.checks, [&](const Check& check) {
-            return check.kind == kind && is_telling(check) && share_checks(cell_of(run, check), cell);
-        });
+        const bool is_checked = covered.contains(checked_work_of(cell));
         checked += is_checked ? 1 : 0;
         if (!is_checked && !is_served(cell)) {
             unchecked.push_back(cell.id);
@@ -88,7 +96,7 @@ Table table_of(const Run& run, Detail detail) {
     constexpr std::size_t most_rows_on_a_screen = 8;
     const bool crowded = detail == Detail::screen && run.checks.size() > most_rows_on_a_screen;
     const bool several_cells = std::ranges::any_of(run.checks, [&](const Check& check) {
-        return !share_checks(cell_of(run, check), cell_of(run, run.checks.front()));
+        return checked_work_of(cell_of(run, check)) != checked_work_of(cell_of(run, run.checks.front()));
     });
     Table table{{{}, {}, {}, {}}};
     std::map<std::pair<CheckStatus, std::string>, std::vector<const Check*>> shared;
@@ -151,16 +159,19 @@ void add_kernels_left_out(std::vector<std::string>& gaps, const Run& run, CheckK
 
 /// Only where logits were checked: otherwise that gap says it all.
 bool has_unsampled_rounds(const Run& run) {
-    const auto has = [&](CheckKind kind, const std::function<bool(const Cell&)>& is_its_cell) {
-        return std::ranges::any_of(run.checks, [&](const Check& check) {
-            return check.kind == kind && check.status != CheckStatus::not_run &&
-                   is_its_cell(cell_of(run, check));
-        });
-    };
+    std::set<CheckedWork> with_logits;
+    std::set<int> sampled;
+    for (const Check& check : run.checks) {
+        if (check.status != CheckStatus::not_run && check.kind == CheckKind::logits) {
+            with_logits.insert(checked_work_of(cell_of(run, check)));
+        } else if (check.status != CheckStatus::not_run && check.kind == CheckKind::timed) {
+            sampled.insert(check.cell);
+        }
+    }
+    const CellWords words(run);
     return std::ranges::any_of(run.cells, [&](const Cell& cell) {
-        return cell.timed() && failed_check(run, cell.arms.patch) == nullptr &&
-               has(CheckKind::logits, [&](const Cell& other) { return share_checks(cell, other); }) &&
-               !has(CheckKind::timed, [&](const Cell& other) { return other.id == cell.id; });
+        return cell.timed() && words.failed_check_of(cell) == nullptr &&
+               with_logits.contains(checked_work_of(cell)) && !sampled.contains(cell.id);
     });
 }
 

@@ -64,6 +64,7 @@ Text card_line(const DeviceSummary& card, Detail detail) {
 }
 
 Table cell_table(const Run& run) {
+    const CellWords words(run);
     Table table{{{"cell"},
                  {"host"},
                  {"card"},
@@ -75,11 +76,11 @@ Table cell_table(const Run& run) {
     for (const Cell& cell : run.cells) {
         const std::vector<DeviceSummary> cards = summarize_conditions(cell);
         if (cards.empty() && !cell.host.empty()) {
-            table.rows.push_back({cell_label(run, cell), cell.host});
+            table.rows.push_back({words.label(cell), cell.host});
         }
         for (const DeviceSummary& card : cards) {
             const bool is_first = &card == cards.data();
-            table.rows.push_back({is_first ? cell_label(run, cell) : "", cell.host, shortened(card.uuid, 16),
+            table.rows.push_back({is_first ? words.label(cell) : "", cell.host, shortened(card.uuid, 16),
                                   clock_text(card), quantity_text(card.highest_temperature_celsius, "°C"),
                                   quantity_text(card.mean_power_watts, "W"),
                                   is_first ? energy_text(cell) : "", throttle_text(card, cell)});

@@ -86,8 +86,8 @@ std::vector<CellCost> biggest_changes(const Run& run) {
     return changes;
 }
 
-std::vector<Text> cost_row(const Run& run, const Cell& cell, CostKind kind, bool is_material) {
-    std::vector<Text> row{std::string(cost_words(kind)), cell_label(run, cell)};
+std::vector<Text> cost_row(const CellWords& words, const Cell& cell, CostKind kind, bool is_material) {
+    std::vector<Text> row{std::string(cost_words(kind)), words.label(cell)};
     for (const Side side : both_sides) {
         const auto found = cell.costs[side].find(kind);
         row.emplace_back(found == cell.costs[side].end() ? "unknown" : cost_text(kind, found->second));
@@ -102,10 +102,11 @@ std::vector<Text> cost_row(const Run& run, const Cell& cell, CostKind kind, bool
 } // namespace
 
 Document cost_section(const Run& run, Detail detail) {
+    const CellWords words(run);
     Table table{{{"cost"}, {"cell"}, {"base", Align::right}, {"patch", Align::right}, {"change"}}};
     if (detail == Detail::screen) {
         for (const auto& [cell, change] : biggest_changes(run)) {
-            table.rows.push_back(cost_row(run, *cell, change.kind, true));
+            table.rows.push_back(cost_row(words, *cell, change.kind, true));
         }
     } else {
         for (const CostKind kind : all_cost_kinds) {
@@ -113,7 +114,7 @@ Document cost_section(const Run& run, Detail detail) {
                 if (!cell.failed() && (cell.costs.base.contains(kind) || cell.costs.patch.contains(kind))) {
                     const bool is_material =
                         std::ranges::count(material_changes_in(cell), kind, &CostChange::kind) > 0;
-                    table.rows.push_back(cost_row(run, cell, kind, is_material));
+                    table.rows.push_back(cost_row(words, cell, kind, is_material));
                 }
             }
         }

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <map>
 
 namespace fuselab::bench {
 namespace {
@@ -20,19 +20,18 @@ struct Incident {
 
 std::vector<Incident> incidents_of(const Run& run) {
     std::vector<Incident> incidents;
+    std::map<std::pair<std::size_t, std::string_view>, std::size_t> places; // by arm and message
     for (const Cell& cell : run.cells) {
         for (const Side side : both_sides) {
             if (!cell.failures[side] || (cell.lost() && side == Side::patch)) {
                 continue;
             }
-            const auto same = std::ranges::find_if(incidents, [&](const Incident& known) {
-                return known.first->arms[known.side] == cell.arms[side] &&
-                       known.failure().message == cell.failures[side]->message;
-            });
-            if (same == incidents.end()) {
+            const auto [place, is_new] =
+                places.try_emplace({cell.arms[side], cell.failures[side]->message}, incidents.size());
+            if (is_new) {
                 incidents.push_back({side, &cell});
             } else {
-                ++same->cells;
+                ++incidents[place->second].cells;
             }
         }
     }
@@ -44,6 +43,7 @@ std::vector<Incident> incidents_of(const Run& run) {
 Document failures_section(const Run& run, Detail detail) {
     constexpr std::size_t most_logs_on_screen = 2;
     constexpr int lines_on_screen = 5;
+    const CellWords words(run);
     Document document;
     std::size_t logs = 0;
     for (const Incident& incident : incidents_of(run)) {
@@ -53,7 +53,7 @@ Document failures_section(const Run& run, Detail detail) {
         const std::string more = incident.cells > 1 ? fmt::format(" and {} more", incident.cells - 1) : "";
         document.emplace_back(
             Paragraph{{fmt::format("{}, {}{}: {}", incident.failure().lost ? "both" : name_of(incident.side),
-                                   cell_label(run, *incident.first), more, incident.failure().message)}});
+                                   words.label(*incident.first), more, incident.failure().message)}});
         const std::string& tail = incident.failure().log_tail;
         if (detail == Detail::full) {
             document.emplace_back(Verbatim{tail});

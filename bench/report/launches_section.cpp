@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <set>
 
 namespace fuselab::bench {
 namespace {
@@ -78,10 +79,11 @@ bool time_differs(const Both<Census>& census, const std::string& kernel) {
 /// Decoding comes last among the tests and matters most, so its largest changes lead.
 std::vector<std::string> changed_names(const Cells& cells) {
     std::vector<std::string> names;
+    std::set<std::string> seen;
     for (const Cell* cell : Cells(cells.rbegin(), cells.rend())) {
         for (const KernelChange& change :
              changed_kernels(cell->census->base.launches, cell->census->patch.launches)) {
-            if (std::ranges::count(names, change.kernel) == 0) {
+            if (seen.insert(change.kernel).second) {
                 names.push_back(change.kernel);
             }
         }
@@ -114,10 +116,10 @@ void add_counts(std::vector<Text>& row, const Both<Census>& census,
                                       : "");
 }
 
-Document changed_kernel_table(const Run& run, const Cells& cells, Detail detail) {
+Document changed_kernel_table(const CellWords& words, const Cells& cells, Detail detail) {
     constexpr std::size_t most_on_screen = 8;
     constexpr std::size_t longest_name = 56;
-    const std::string label = cell_label(run, *cells.front());
+    const std::string label = words.label(*cells.front());
     const std::string beyond_test = label.substr(cells.front()->test.name().size());
     Document document{Heading{"Launches" + beyond_test, source_text(cells)}};
     const std::vector<std::string> names = changed_names(cells);
@@ -194,8 +196,8 @@ Document launches_section(const Run& run, Detail detail) {
     if (detail == Detail::screen && sets.size() > most_tables_on_screen) {
         sets.resize(1);
     }
-    for (const Cells& cells : sets) {
-        append(document, changed_kernel_table(run, cells, detail));
+    for (const CellWords words(run); const Cells& cells : sets) {
+        append(document, changed_kernel_table(words, cells, detail));
     }
     append(document, uncounted(run));
     append(document, expectations(run));

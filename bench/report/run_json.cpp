@@ -69,7 +69,7 @@ void add_figures(Json& json, const Cell& cell) {
                       {"patch_stalls", judgement.patch_stalls}};
 }
 
-Json json_of(const Run& run, const Cell& cell) {
+Json json_of(const Run& run, const CellWords& words, const Cell& cell) {
     Json json{{"id", cell.id},
               {"arm", run.arm(cell, Side::patch).text},
               {"base_arm", run.arm(cell, Side::base).text},
@@ -81,7 +81,7 @@ Json json_of(const Run& run, const Cell& cell) {
               {"settings", json_of(cell.settings)},
               {"status", name_of(cell.status())},
               {"failed_arm", or_null(cell.failed_arm())},
-              {"wrong", failed_check(run, cell.arms.patch) != nullptr},
+              {"wrong", words.failed_check_of(cell) != nullptr},
               {"verdict", nullptr},
               {"below_delta", false},
               {"unit", cell.test.unit()},
@@ -102,8 +102,8 @@ Json json_of(const Run& run, const Cell& cell) {
     add_conditions(json, cell);
     if (cell.timed()) {
         add_figures(json, cell);
-        if (run.rules != Rules::any_gain && failed_check(run, cell.arms.patch) != nullptr) {
-            json["verdict"] = cell_verdict(run, cell).content;
+        if (run.rules != Rules::any_gain && words.failed_check_of(cell) != nullptr) {
+            json["verdict"] = words.verdict(cell).content;
         }
     }
     return json;
@@ -162,6 +162,7 @@ Json list_of(const Items& items, Convert convert) {
 } // namespace
 
 Json run_json(const Run& run) {
+    const CellWords words(run);
     const auto expectation = [&](const ExpectationResult& result) {
         return Json{{"arm", run.arms.at(result.patch_arm).text},
                     {"expectation", result.text},
@@ -180,7 +181,7 @@ Json run_json(const Run& run) {
         {"machine", run.machine},
         {"delta_percent", run.delta_percent},
         {"alpha", run.alpha},
-        {"cells", list_of(run.cells, [&](const Cell& cell) { return json_of(run, cell); })},
+        {"cells", list_of(run.cells, [&](const Cell& cell) { return json_of(run, words, cell); })},
         {"checks", list_of(run.checks, [](const Check& check) { return json_of(check); })},
         {"not_covered", not_covered(run)},
         {"expectations", list_of(run.expectations, expectation)},

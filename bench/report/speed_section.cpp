@@ -60,10 +60,9 @@ Document speed_section(const Run& run) {
     }
     const Cell& first = run.cells.front();
     const std::string unit = first.test.benchmark.empty() ? " t/s" : "";
-    const bool has_several_pairs = pairs_of(run).size() > 1;
+    const CellWords words(run);
     const bool has_several_models =
         std::ranges::count(run.cells, first.model, &Cell::model) < std::ssize(run.cells);
-    const std::vector<std::string> swept = swept_settings(run);
     constexpr std::size_t longest_arm = 56;
 
     Table table{.columns = {{"model"},
@@ -80,11 +79,11 @@ Document speed_section(const Run& run) {
     for (const Cell& cell : run.cells) {
         std::vector<Text> row{
             has_several_models ? model_text(cell) : "",
-            {has_several_pairs ? shortened(pair_text(run, cell.arms), longest_arm) : "", Tone::code},
-            settings_text(cell, swept),
+            {words.has_several_pairs() ? shortened(words.pair_text(cell.arms), longest_arm) : "", Tone::code},
+            settings_text(cell, words.swept()),
             cell.test.name()};
         std::ranges::move(figures_of(cell), std::back_inserter(row));
-        row.insert(row.end(), {launches_text(cell), cell_verdict(run, cell)});
+        row.insert(row.end(), {launches_text(cell), words.verdict(cell)});
         table.rows.push_back(std::move(row));
     }
     return {table};
@@ -93,6 +92,7 @@ Document speed_section(const Run& run) {
 Document method_section(const Run& run, Detail detail) {
     constexpr std::size_t most_cells_on_screen = 4;
     Table table{.columns = {{}, {}}};
+    const CellWords words(run);
     std::vector<ScheduleChoice> schedules;
     for (const Cell& cell : run.cells) {
         if (cell.timed() && cell.schedule && std::ranges::count(schedules, *cell.schedule) == 0) {
@@ -103,7 +103,7 @@ Document method_section(const Run& run, Detail detail) {
     for (const Cell& cell : run.cells) {
         if (cell.timed() && (detail == Detail::full || run.cells.size() <= most_cells_on_screen ||
                              cell.judgement->long_blocks_only)) {
-            const std::string label = cell_label(run, cell);
+            const std::string label = words.label(cell);
             if (cell.judgement->trimmed) {
                 table.rows.push_back({{label, Tone::faint}, {both_series_text(cell), Tone::faint}});
             }

@@ -19,11 +19,11 @@ std::string signed_percent(double percent) {
 }
 
 /// The word under which the headline counts a cell.
-std::string tally_word(const Run& run, const Cell& cell) {
+std::string tally_word(const Run& run, const Cell& cell, const Check* failed) {
     if (cell.failed()) {
         return "failed";
     }
-    if (const Check* failed = failed_check(run, cell.arms.patch)) {
+    if (failed != nullptr) {
         return shows_wrong(*failed) ? "wrong" : "broken";
     }
     if (!cell.timed()) {
@@ -125,18 +125,18 @@ Tone tone_of(Verdict verdict) {
     }
 }
 
-Text cell_verdict(const Run& run, const Cell& cell) {
+Text CellWords::verdict(const Cell& cell) const {
     if (cell.lost()) {
         return {"job lost", Tone::caution};
     }
     if (cell.failed()) {
         const bool is_unbuilt =
-            run.arm(cell, cell.failures.patch ? Side::patch : Side::base).build_failure.has_value();
+            run_.arm(cell, cell.failures.patch ? Side::patch : Side::base).build_failure.has_value();
         return {fmt::format("{} ({})", is_unbuilt ? "not built" : in_words(name_of(cell.status())),
                             *cell.failed_arm()),
                 cell.failures.base ? Tone::caution : Tone::bad};
     }
-    if (const Check* failed = failed_check(run, cell.arms.patch)) {
+    if (const Check* failed = failed_check_of(cell)) {
         return {shows_wrong(*failed) ? "wrong" : "broken", Tone::bad};
     }
     if (!cell.timed()) {
@@ -144,15 +144,15 @@ Text cell_verdict(const Run& run, const Cell& cell) {
     }
     const Verdict verdict = cell.judgement->verdict;
     if (cell.judgement->below_delta) {
-        return fmt::format("{}, within {}%", name_of(verdict), run.delta_percent);
+        return fmt::format("{}, within {}%", name_of(verdict), run_.delta_percent);
     }
     return {std::string(name_of(verdict)), tone_of(verdict)};
 }
 
 Heading headline(const Run& run) {
     std::map<std::string, int> tally;
-    for (const Cell& cell : run.cells) {
-        ++tally[tally_word(run, cell)];
+    for (const CellWords words(run); const Cell& cell : run.cells) {
+        ++tally[tally_word(run, cell, words.failed_check_of(cell))];
     }
     std::vector<std::string> counts;
     counts.reserve(tally.size());
@@ -216,24 +216,37 @@ std::vector<Both<std::size_t>> pairs_of(const Run& run) {
     return pairs;
 }
 
-std::string pair_text(const Run& run, const Both<std::size_t>& pair) {
-    const std::string& patch = run.arms.at(pair.patch).text;
-    return varies(run, [](const Cell& cell) { return cell.arms.base; })
-               ? run.arms.at(pair.base).text + " → " + patch
-               : patch;
+CellWords::CellWords(const Run& run)
+    : run_(run),
+      swept_(swept_settings(run)),
+      has_several_models_(varies(run, [](const Cell& cell) { return cell.model; })),
+      has_several_bases_(varies(run, [](const Cell& cell) { return cell.arms.base; })),
+      has_several_pairs_(varies(run, [](const Cell& cell) { return cell.arms; })) {
+    for (std::size_t arm = 0; arm < run.arms.size(); ++arm) {
+        failed_checks_.push_back(failed_check(run, arm));
+    }
+}
+
+std::string CellWords::pair_text(const Both<std::size_t>& pair) const {
+    const std::string& patch = run_.arms.at(pair.patch).text;
+    return has_several_bases_ ? run_.arms.at(pair.base).text + " → " + patch : patch;
+}
+
+std::string CellWords::label(const Cell& cell) const {
+    constexpr std::size_t longest_name = 48;
+    std::vector<std::string> parts{cell.test.name(), settings_text(cell, swept_),
+                                   has_several_models_ ? model_text(cell) : "",
+                                   has_several_pairs_ ? shortened(pair_text(cell.arms), longest_name) : ""};
+    std::erase(parts, "");
+    return fmt::to_string(fmt::join(parts, ", "));
 }
 
 std::string cell_label(const Run& run, const Cell& cell) {
-    constexpr std::size_t longest_name = 48;
-    std::vector<std::string> parts{cell.test.name(), settings_text(cell, swept_settings(run))};
-    if (varies(run, [](const Cell& each) { return each.model; })) {
-        parts.push_back(model_text(cell));
-    }
-    if (varies(run, [](const Cell& each) { return each.arms; })) {
-        parts.push_back(shortened(pair_text(run, cell.arms), longest_name));
-    }
-    std::erase(parts, "");
-    return fmt::to_string(fmt::join(parts, ", "));
+    return CellWords(run).label(cell);
+}
+
+Text cell_verdict(const Run& run, const Cell& cell) {
+    return CellWords(run).verdict(cell);
 }
 
 } // namespace fuselab::bench

@@ -27,9 +27,6 @@ std::string elapsed_text(double seconds);
 
 Tone tone_of(Verdict verdict);
 
-/// "faster", "slower, within 0.5%", "out of memory (patch)", "not timed". A wrong patch has no other.
-Text cell_verdict(const Run& run, const Cell& cell);
-
 /// The verdict, the cells counted by theirs, both sides of a mixed result, and material changes of cost.
 Heading headline(const Run& run);
 
@@ -49,10 +46,37 @@ std::string settings_text(const Cell& cell, std::span<const std::string> keys);
 /// Each base and patch once, in the order asked for.
 std::vector<Both<std::size_t>> pairs_of(const Run& run);
 
-/// The patch, with its base where the run has several.
-std::string pair_text(const Run& run, const Both<std::size_t>& pair);
+/// What is said of a cell depends on the other cells of its run. This looks at them once, so make one outside
+/// any loop over cells.
+class CellWords {
+public:
+    /// The run must outlive it.
+    explicit CellWords(const Run& run);
 
-/// The test, with as much of patch, model and settings as tells the cell from the others.
+    /// The test, with as much of patch, model and settings as tells the cell from the others.
+    [[nodiscard]] std::string label(const Cell& cell) const;
+    /// "faster", "slower, within 0.5%", "out of memory (patch)", "not timed". A wrong patch has no other.
+    [[nodiscard]] Text verdict(const Cell& cell) const;
+    /// The patch, with its base where the run has several.
+    [[nodiscard]] std::string pair_text(const Both<std::size_t>& pair) const;
+
+    [[nodiscard]] const Check* failed_check_of(const Cell& cell) const {
+        return failed_checks_.at(cell.arms.patch);
+    }
+    [[nodiscard]] const std::vector<std::string>& swept() const { return swept_; }
+    [[nodiscard]] bool has_several_pairs() const { return has_several_pairs_; }
+
+private:
+    const Run& run_;
+    std::vector<std::string> swept_;
+    std::vector<const Check*> failed_checks_; // by arm
+    bool has_several_models_;
+    bool has_several_bases_;
+    bool has_several_pairs_;
+};
+
+// The same, for a single cell.
 std::string cell_label(const Run& run, const Cell& cell);
+Text cell_verdict(const Run& run, const Cell& cell);
 
 } // namespace fuselab::bench

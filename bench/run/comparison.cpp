@@ -54,6 +54,7 @@ public:
                 claim_.emplace(database_, run.id);
             }
         };
+        rig_.save_cells = std::bind_front(&Store::save_cells, &store_);
         rig_.save_block = [this](const Run& run, const Cell& cell) { store_.add_block(run, cell); };
     }
 
@@ -77,6 +78,13 @@ public:
                                                                   std::span<const std::size_t> cells) {
                 listener(now, cells);
                 show(now, cells);
+            };
+        }
+        if (context.on_timed) {
+            rig_.start = [start = rig_.start, &context](const Arm& arm, const Load& load) {
+                Load heard = load;
+                heard.on_timed = std::bind_front(context.on_timed, arm, load);
+                return start(arm, heard);
             };
         }
         rig_.is_unattended = context.is_unattended;

@@ -2,6 +2,7 @@
 // processes, the clock and the database.
 #pragma once
 
+#include "bench/arms/drivers/session.hpp"
 #include "bench/core/run.hpp"
 #include "bench/run/request.hpp"
 
@@ -17,6 +18,8 @@ struct RunContext {
     std::vector<std::string> settings;     // "name=value" for each option that counted, a profile's too
     std::filesystem::path database;
     bool is_unattended = false; // see Rig
+    std::function<void(const Arm&, const Load&, const SelfTiming&)>
+        on_timed; // may be called from several threads
 };
 
 /// Told after each round, with the indices of its cells.

@@ -106,15 +106,15 @@ Paragraph notes(const RunRequest& request, const Forecast& cost) {
 Answer dry_run(const RunRequest& request, const std::filesystem::path& database) {
     const Run run = planned_run(request);
     const Forecast cost = forecast_of(run, request, database);
-    const std::vector<std::string> swept = swept_settings(run);
+    const CellWords words(run);
     Table table{
         {{"cell", Align::right}, {"patch"}, {"model"}, {"test"}, {"settings"}, {"a round", Align::right}}};
     nlohmann::ordered_json cells = run_json(run).at("cells");
     for (std::size_t index = 0; index < run.cells.size(); ++index) {
         const Cell& cell = run.cells[index];
         const CellForecast& its = cost.cells[index];
-        table.rows.push_back({std::to_string(cell.id), pair_text(run, cell.arms), model_text(cell),
-                              cell.test.name(), settings_text(cell, swept),
+        table.rows.push_back({std::to_string(cell.id), words.pair_text(cell.arms), model_text(cell),
+                              cell.test.name(), settings_text(cell, words.swept()),
                               (its.is_measured ? "" : "~") + elapsed_text(its.block_seconds)});
         nlohmann::ordered_json planned;
         for (const char* key :

@@ -60,12 +60,17 @@ void Progress::lasting(const std::string& line) {
 }
 
 void Progress::round(const Run& run, std::span<const std::size_t> cells) {
+    if (labels_.empty()) {
+        for (const CellWords words(run); const Cell& cell : run.cells) {
+            labels_.push_back(words.label(cell));
+        }
+    }
     std::size_t number = 1;
     std::vector<std::string> states;
     for (const std::size_t index : cells) {
         const Cell& cell = run.cells[index];
         number = std::max(number, cell.blocks.size());
-        states.push_back(cell_label(run, cell) + " " + state_of(run, cell));
+        states.push_back(labels_.at(index) + " " + state_of(run, cell));
     }
     const std::string line =
         fmt::format("round {}, {}: {}", number, elapsed_text(run.seconds), fmt::join(states, "; "));

@@ -11,6 +11,7 @@
 #include <span>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace fuselab::bench {
 
@@ -33,6 +34,7 @@ private:
     void show(const std::string& line, bool lasts);
     void break_silences(const std::stop_token& stop);
 
+    std::vector<std::string> labels_; // of the cells of the one run whose rounds it shows
     std::FILE* stream_;
     bool is_terminal_;
     Clock::duration longest_silence_;

@@ -3,6 +3,9 @@
 #include "bench/store/store.hpp"
 #include "bench/system/files.hpp"
 
+#include <numeric>
+#include <set>
+
 namespace fuselab::bench {
 namespace {
 
@@ -33,14 +36,12 @@ void update_run(Database& database, const Run& run) {
                       run.closing_warnings, name_of(run.rules), run.id});
 }
 
-void write_arms(Database& database, const Run& run) {
-    for (std::size_t index = 0; const Arm& arm : run.arms) {
-        database.execute("REPLACE INTO arms VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                         {run.id, index++, arm.text, name_of(arm.family), name_of(arm.driver),
-                          to_column(arm.wrapper), to_column(arm.command), to_column(arm.environment),
-                          arm.folder, to_column(arm.facts), to_column(arm.files),
-                          to_column(arm.build_failure)});
-    }
+void write_arm(Database& database, const Run& run, std::size_t index) {
+    const Arm& arm = run.arms.at(index);
+    database.execute("REPLACE INTO arms VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                     {run.id, index, arm.text, name_of(arm.family), name_of(arm.driver),
+                      to_column(arm.wrapper), to_column(arm.command), to_column(arm.environment), arm.folder,
+                      to_column(arm.facts), to_column(arm.files), to_column(arm.build_failure)});
 }
 
 void write_cell(Database& database, std::int64_t run, const Cell& cell) {
@@ -93,12 +94,14 @@ void write_census(Database& database, std::int64_t run, const Cell& cell) {
     }
 }
 
-void write_findings(Database& database, const Run& run) {
-    for (std::size_t position = 0; const Check& check : run.checks) {
-        database.execute("REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                         {run.id, position++, check.cell, name_of(check.kind), name_of(check.status),
-                          check.first_difference, check.summary, to_column(check.figures)});
-    }
+void write_check(Database& database, const Run& run, std::size_t position) {
+    const Check& check = run.checks.at(position);
+    database.execute("REPLACE INTO checks VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                     {run.id, position, check.cell, name_of(check.kind), name_of(check.status),
+                      check.first_difference, check.summary, to_column(check.figures)});
+}
+
+void write_expectations(Database& database, const Run& run) {
     for (std::size_t position = 0; const ExpectationResult& result : run.expectations) {
         database.execute(
             "REPLACE INTO expectations VALUES (?, ?, ?, ?, ?, ?)",
@@ -188,14 +191,39 @@ void Store::save(Run& run) {
         if (run.id == 0) {
             run.id = insert_run(database_, run);
         }
+        for (std::size_t arm = 0; arm < run.arms.size(); ++arm) {
+            write_arm(database_, run, arm); // some may have no cell
+        }
+        std::vector<std::size_t> all(run.cells.size());
+        std::iota(all.begin(), all.end(), 0);
+        save_cells(run, all);
+    });
+}
+
+void Store::save_cells(const Run& run, std::span<const std::size_t> cells) {
+    database_.transaction(Database::Access::write, [&] {
         update_run(database_, run);
-        write_arms(database_, run);
-        for (const Cell& cell : run.cells) {
+        std::set<std::size_t> arms;
+        std::set<int> ids;
+        for (const std::size_t index : cells) {
+            const Cell& cell = run.cells.at(index);
             write_cell(database_, run.id, cell);
             write_census(database_, run.id, cell);
             write_new_blocks(database_, run.id, cell);
+            arms.insert({cell.arms.base, cell.arms.patch});
+            ids.insert(cell.id);
         }
-        write_findings(database_, run);
+        for (const std::size_t arm : arms) {
+            write_arm(database_, run, arm);
+        }
+        const auto stored = static_cast<std::size_t>(
+            database_.integer("SELECT max(position) + 1 FROM checks WHERE run = ?", {run.id}).value_or(0));
+        for (std::size_t position = 0; position < run.checks.size(); ++position) {
+            if (position >= stored || ids.contains(run.checks[position].cell)) {
+                write_check(database_, run, position);
+            }
+        }
+        write_expectations(database_, run);
     });
 }
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <span>
 
 namespace fuselab::bench {
 
@@ -18,6 +19,8 @@ public:
 
     /// Writes the run, and those of its blocks that are not there yet. A new run is given its id.
     void save(Run& run);
+    /// The same for a stored run of which only these cells, with their arms and checks, can have changed.
+    void save_cells(const Run& run, std::span<const std::size_t> cells);
     /// Writes the cell's last block, and what it makes of the cell and the run.
     void add_block(const Run& run, const Cell& cell);
     void discard(const Run& run);

@@ -19,6 +19,9 @@ std::string product_in(std::string_view reply) {
 void create_views(Database& database) {
     database.script(fmt::format(
         R"(
+CREATE INDEX IF NOT EXISTS cells_on_gpus ON cells (run, host) WHERE base_loaded LIKE '%"gpu":%';
+CREATE INDEX IF NOT EXISTS cells_on_cpus ON cells (run, host) WHERE base_loaded LIKE '%"devices":"CPU%';
+
 DROP VIEW IF EXISTS results;
 CREATE VIEW results AS
 SELECT c.run, c.cell, r.started, r.title, coalesce(nullif(c.host, ''), json_extract(r.machine, '$.host')) AS host,
@@ -26,10 +29,11 @@ SELECT c.run, c.cell, r.started, r.title, coalesce(nullif(c.host, ''), json_extr
                 CASE WHEN coalesce(json_extract(c.patch_loaded, '$.devices'), json_extract(c.base_loaded, '$.devices'),
                                    json_extract(c.settings, '$.devices')) LIKE 'CPU%'
                      THEN {cpu} END,
-                (SELECT max({other_gpu}) FROM cells o WHERE o.run = c.run AND o.host = c.host),
-                (SELECT {cpu} FROM cells o WHERE o.run = c.run AND o.host = c.host
-                                             AND json_extract(o.base_loaded, '$.devices') LIKE 'CPU%'
-                                             AND json_extract(o.settings, '$.devices') IS json_extract(c.settings, '$.devices')),
+                (SELECT {other_gpu} FROM cells o INDEXED BY cells_on_gpus
+                 WHERE o.run = c.run AND o.host = c.host AND o.base_loaded LIKE '%"gpu":%' LIMIT 1),
+                (SELECT {cpu} FROM cells o INDEXED BY cells_on_cpus
+                 WHERE o.run = c.run AND o.host = c.host AND o.base_loaded LIKE '%"devices":"CPU%'
+                   AND json_extract(o.settings, '$.devices') IS json_extract(c.settings, '$.devices')),
                 'Unnamed device' || coalesce(' of ' || json_extract(r.machine, '$.host'), '')) AS gpu,
        b.text AS base_arm, p.text AS patch_arm,
        json_extract(b.facts, '$.commit') AS base_commit, json_extract(p.facts, '$.commit') AS patch_commit,

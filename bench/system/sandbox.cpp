@@ -51,11 +51,11 @@ std::int64_t SandboxCaps::usual_memory_bytes() {
     return total_memory_bytes().value_or(INT64_MAX) / 4 * 3;
 }
 
-std::vector<std::string> Sandbox::wrapper(const Paths& also_writable) const {
+std::vector<std::string> Sandbox::wrapper(const Paths& writable) const {
     std::vector<std::string> words{support_file(warden_file), std::to_string(caps.memory_bytes),
                                    std::to_string(caps.threads), std::to_string(caps.disk_bytes)};
-    for (const auto& [flag, paths] : {std::pair("--read", &readable), std::pair("--write", &writable),
-                                      std::pair("--write", &also_writable), std::pair("--hide", &secret)}) {
+    for (const auto& [flag, paths] :
+         {std::pair("--read", &readable), std::pair("--write", &writable), std::pair("--hide", &secret)}) {
         for (const fs::path& path : *paths) {
             words.insert(words.end(), {flag, path});
         }

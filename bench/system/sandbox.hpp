@@ -28,12 +28,11 @@ struct Sandbox {
 
     // All absolute. What does not exist is left out.
     Paths readable;
-    Paths writable;
     Paths secret; // hidden even where they lie inside something that is shown
     SandboxCaps caps;
 
     /// The words that go before a command. It inherits the environment: see ScopedEnvironment.
-    [[nodiscard]] std::vector<std::string> wrapper(const Paths& also_writable = {}) const;
+    [[nodiscard]] std::vector<std::string> wrapper(const Paths& writable = {}) const;
 
     /// Throws, with bubblewrap's own complaint, when it cannot start a program here.
     void require_working() const;

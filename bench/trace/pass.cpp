@@ -4,6 +4,7 @@
 #include "bench/core/kernel_name.hpp"
 #include "bench/trace/collector.hpp"
 #include "bench/trace/log_counter.hpp"
+#include "engine/base/error.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -129,7 +130,12 @@ public:
             load_.on_log = [this](std::string_view piece) { collector_->hear(piece); };
         } else {
             load_.settings["verbose"] = true;
-            load_.on_log = [this](std::string_view piece) { log_ += piece; };
+            load_.on_log = [this](std::string_view piece) {
+                if (constexpr std::size_t most_bytes = 256U << 20U; log_.size() + piece.size() > most_bytes) {
+                    throw Error(ErrorKind::system, arm_.text + " logs over 256 MiB, which is the limit");
+                }
+                log_ += piece;
+            };
         }
     }
     Watch(const Watch&) = delete;

@@ -24,7 +24,8 @@ void read_import(std::string_view bytes) {
     const bench::imported::Results patch =
         feed == std::string_view::npos ? base : bench::imported::read_results(bytes.substr(feed + 1));
     print_in_every_format(std::vector<bench::ImportedFile>{{"base", base}, {"patch", patch}});
-    if (!base.speeds.empty() || !base.benchmarks.empty() || !base.kernels.empty()) {
+    const bool is_comparable = !base.speeds.empty() || !base.benchmarks.empty() || !base.kernels.empty();
+    if (is_comparable || feed != std::string_view::npos) {
         print_in_every_format(bench::compare::compare_results({base, patch}, {}));
     }
 }

@@ -8,13 +8,16 @@
 namespace fuselab::fuzz {
 
 void read_reply(std::string_view bytes) {
+    bytes = bench::without_progress(bytes);
     const auto seconds = bench::read_time_reply(bytes, "log");
     insist(!seconds || !*seconds || (std::isfinite((*seconds)->seconds) && (*seconds)->seconds > 0),
            "a time is above zero");
-    const std::array replies = {seconds.has_value(), bench::read_load_reply(bytes, "log").has_value(),
+    const std::array replies = {seconds.has_value(),
+                                bench::read_load_reply(bytes, "log").has_value(),
                                 bench::read_tokens_reply(bytes, "log").has_value(),
                                 bench::read_logits_reply(bytes, "log").has_value(),
-                                bench::read_census_reply(bytes, "log").has_value()};
+                                bench::read_census_reply(bytes, "log").has_value(),
+                                bench::read_inspection_reply(bytes, "log").has_value()};
     if (replies == decltype(replies){}) {
         throw Error(ErrorKind::bad_input, "the line is no reply");
     }

@@ -12,6 +12,7 @@ namespace fuselab::fuzz {
 void read_frames(std::string_view bytes);
 void read_gguf(std::string_view bytes);
 void read_import(std::string_view bytes);
+void read_launches(std::string_view bytes);
 void read_patch(std::string_view bytes);
 void read_profile(std::string_view bytes);
 void read_reply(std::string_view bytes);
@@ -25,9 +26,10 @@ struct Target {
     [[nodiscard]] bool accepts(std::string_view bytes) const;
 };
 
-inline constexpr std::array<Target, 7> targets = {{{"frames", read_frames},
+inline constexpr std::array<Target, 8> targets = {{{"frames", read_frames},
                                                    {"gguf", read_gguf},
                                                    {"import", read_import},
+                                                   {"launches", read_launches},
                                                    {"patch", read_patch},
                                                    {"profile", read_profile},
                                                    {"reply", read_reply},

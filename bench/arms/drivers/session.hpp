@@ -19,12 +19,20 @@ namespace fuselab::bench {
 
 using Token = std::int32_t;
 
+/// One request for which an arm timed itself.
+struct SelfTiming {
+    Test test;
+    double reported_seconds = 0;
+    double clock_seconds = 0; // the lab's, from the request to the reply
+};
+
 struct Load {
     std::string model; // a path
     Settings settings;
     int context = 0;                                   // the most positions that any request will reach
     double timeout_seconds = 300;                      // for each reply
     std::function<void(std::string_view text)> on_log; // sees all that the arm logs, in pieces
+    std::function<void(const SelfTiming&)> on_timed;
 };
 
 /// One timed piece of work.

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 namespace fuselab::bench {
@@ -37,7 +38,8 @@ public:
     WorkerSession(const Arm& arm, const Load& load)
         : process_(command_of(writing_to(outbox_, arm))),
           timeout_seconds_(load.timeout_seconds),
-          is_served_(server_scenario(load.settings)) {
+          is_served_(server_scenario(load.settings)),
+          on_timed_(load.on_timed) {
         process_.watch_log(load.on_log);
         Json request{{"op", "load"},
                      {"protocol", protocol_version},
@@ -65,6 +67,7 @@ public:
     }
 
     Outcome<double> time(const Work& work) override {
+        const auto asked = std::chrono::steady_clock::now();
         send(is_served_ ? served_request(work)
                         : Json{{"op", "time"},
                                {"prompt", work.test.prompt},
@@ -75,6 +78,10 @@ public:
         Outcome<TimeReply> reply = receive(read_time_reply);
         if (!reply) {
             return reply.failure();
+        }
+        if (on_timed_) {
+            const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - asked;
+            on_timed_({work.test, reply->seconds, waited.count()});
         }
         const std::int64_t rows = (work.test.prompt > 0 ? 1 : 0) + work.test.generate;
         if (rows > 0 && std::ssize(reply->sample) == rows * sample_width) {
@@ -202,7 +209,7 @@ private:
                                          Process::line_limit_bytes >> 20U),
                              process_.log());
             }
-            if (WorkerReply<Answer> reply = read(*line, process_.log())) {
+            if (WorkerReply<Answer> reply = read(without_progress(*line), process_.log())) {
                 return std::move(*reply);
             }
             process_.add_to_log(*line + '\n');
@@ -230,6 +237,7 @@ private:
     Process process_;
     double timeout_seconds_;
     bool is_served_;
+    std::function<void(const SelfTiming&)> on_timed_;
     Deadline grace_{}; // how long the destructor waits
     std::optional<Outcome<Properties>> loaded_;
     std::vector<Sample> samples_;

@@ -131,10 +131,25 @@ WorkerReply<Answer> read_reply(std::string_view line, const char* key, std::stri
 
 } // namespace
 
+// A line of the log may quote JSON too, but sets it off with a space or a sign.
+std::string_view without_progress(std::string_view line) {
+    const std::size_t start = line.find('{');
+    const std::string_view before = line.substr(0, start);
+    const bool is_progress =
+        start != std::string_view::npos &&
+        (trimmed(before, " .\r").empty() || contains(".#*%]|\r\b", before.substr(start - 1)));
+    return is_progress ? line.substr(start) : line;
+}
+
 WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view log) {
     return read_reply<Properties>(line, "ok", log, [&](const Json& reply) -> Outcome<Properties> {
         if (reply.at("ok") != true) {
             return malformed(reply, "\"ok\": true", log);
+        }
+        if (constexpr std::size_t most_kibibytes = 64;
+            line.size() > most_kibibytes << 10U) { // each cell stores it
+            return crash(fmt::format("its reply to load is over {} KiB, which is the limit", most_kibibytes),
+                         log);
         }
         return properties_of(reply);
     });
@@ -186,6 +201,9 @@ WorkerReply<LogitsShape> read_logits_reply(std::string_view line, std::string_vi
         if (!is_count(rows, INT32_MAX) || !is_count(vocab, INT32_MAX)) {
             return malformed(reply, "the counts rows and vocab", log);
         }
+        if (constexpr std::uint64_t longest_row = 1U << 24U; !is_count(vocab, longest_row)) {
+            return crash(fmt::format("its rows have over {} values, which is the limit", longest_row), log);
+        }
         const Json sequences = reply.value("sequences", Json());
         const Json cuts = reply.value("cuts", Json());
         return LogitsShape{rows.get<std::int64_t>(), vocab.get<std::int64_t>(),
@@ -199,6 +217,9 @@ WorkerReply<LaunchCounts> read_census_reply(std::string_view line, std::string_v
         const Json& counts = reply.at("launches");
         if (!is_counts(counts)) {
             return malformed(counts, "a count for each kernel", log);
+        }
+        if (constexpr std::size_t most_kernels = 100'000; counts.size() > most_kernels) {
+            return crash(fmt::format("it names over {} kernels, which is the limit", most_kernels), log);
         }
         return counts.get<LaunchCounts>();
     });

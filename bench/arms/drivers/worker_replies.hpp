@@ -20,6 +20,10 @@ struct TimeReply {
 };
 
 // One for each kind of request. `log` is what the worker has logged so far, which a failure quotes.
+/// The line without the dots or the bar that a worker printed before its reply, with no line break after
+/// them.
+std::string_view without_progress(std::string_view line);
+
 WorkerReply<Properties> read_load_reply(std::string_view line, std::string_view log);
 WorkerReply<TimeReply> read_time_reply(std::string_view line, std::string_view log);
 WorkerReply<std::vector<Token>> read_tokens_reply(std::string_view line, std::string_view log);

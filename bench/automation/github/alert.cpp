@@ -48,7 +48,7 @@ bool is_doubtful(const Run& run) {
     if (verdict == Verdict::wrong || std::ranges::any_of(run.cells, patch_crashes)) {
         return false;
     }
-    return std::ranges::any_of(run.cells, may_pass) ||
+    return std::ranges::any_of(run.cells, may_pass) || std::ranges::any_of(run.checks, is_unanswered) ||
            (verdict == Verdict::not_measured && std::ranges::none_of(run.expectations, is_uncounted));
 }
 

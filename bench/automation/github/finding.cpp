@@ -43,7 +43,7 @@ std::string summary_of(const Evidence& evidence, Verdict verdict) {
     switch (verdict) {
     case Verdict::wrong:
         return fmt::format("wrong: the {} check fails",
-                           name_of(std::ranges::find(run.checks, CheckStatus::failed, &Check::status)->kind));
+                           name_of(std::ranges::find_if(run.checks, shows_wrong)->kind));
     case Verdict::broken:
         return std::ranges::any_of(run.arms, [](const Arm& arm) { return arm.build_failure.has_value(); })
                    ? "broken: the patch does not build"

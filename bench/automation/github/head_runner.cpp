@@ -1,6 +1,7 @@
 #include "bench/automation/github/head_runner.hpp"
 
 #include "bench/arms/build/cache.hpp"
+#include "bench/automation/github/clock_audit.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/arm_text.hpp"
 #include "bench/system/folder_tree.hpp"
@@ -88,7 +89,6 @@ EnvironmentChanges HeadRunner::environment() const {
 Sandbox HeadRunner::sandbox() const {
     Sandbox sandbox{
         .readable = {cache_ / "builds", cache_ / "llama-workers", whole_path(cache_folder() / "models")},
-        .writable = {scratch_},
         .secret = confinement_.secrets,
         .caps = confinement_.caps};
     for (const char* own : {"share/fuselab", "lib/fuselab"}) {
@@ -135,8 +135,20 @@ Run HeadRunner::measure(const github::Job& job) const {
     make_empty(scratch_);
     make_empty(cache_ / "llama-workers"); // an earlier head's headers may have gone into one
     const ScopedEnvironment confined(environment());
+    github::ClockAudit audit;
+    RunContext context = context_;
+    context.on_timed = [&](const Arm& arm, const Load& load, const SelfTiming& timing) {
+        audit.add(arm.text == request.arms.patches.front() ? Side::patch : Side::base, load, timing);
+    };
     try {
-        return runs_.run(request, more, context_);
+        Run run = runs_.run(request, more, context);
+        if (const std::optional<Failure> failure = audit.finding()) {
+            for (Cell& cell : run.cells) {
+                cell.failures.patch = cell.failures.patch.value_or(*failure);
+            }
+            Store(context.database).save(run);
+        }
+        return run;
     } catch (const Interrupted&) {
         if (was_signalled()) {
             throw;

@@ -47,6 +47,7 @@ struct Rig {
         check_timed = [](auto&&...) {};
 
     std::function<void(Run&)> save = [](Run&) {};
+    std::function<void(const Run&, std::span<const std::size_t>)> save_cells = [](const Run&, auto) {};
     std::function<void(const Run&, const Cell&)> save_block = [](const Run&, const Cell&) {};
     std::function<void(const std::string& activity)> show_activity = [](const std::string&) {};
     /// After each round, with the indices of the cells that took part.

@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
+#include <tuple>
 
 namespace fuselab::bench {
 namespace {
@@ -32,16 +34,20 @@ struct Line {
 std::vector<Line> lines_of(std::span<const Showing> showings) {
     std::vector<Line> lines;
     for (const Showing& showing : showings) {
+        struct Alike {
+            std::vector<std::size_t> lines;
+            std::array<std::size_t, kinds> filled{}; // how many of them have a cell of each kind
+        };
+        std::map<std::tuple<std::size_t, std::size_t, std::string, Settings>, Alike> by_work;
         for (const int id : showing.cells) {
             const Cell& cell = showing.run->cells.at(id - 1);
-            const auto has_room = [&](const Line& line) {
-                return line.showing == &showing && line.cells[kind_of(cell.test)] == nullptr &&
-                       line.first->arms == cell.arms && line.first->model == cell.model &&
-                       line.first->settings == cell.settings;
-            };
-            const auto found = std::ranges::find_if(lines, has_room);
-            Line& line = found == lines.end() ? lines.emplace_back(Line{&showing, &cell}) : *found;
-            line.cells[kind_of(cell.test)] = &cell;
+            Alike& alike = by_work[{cell.arms.base, cell.arms.patch, cell.model, cell.settings}];
+            const std::size_t place = alike.filled[kind_of(cell.test)]++;
+            if (place == alike.lines.size()) {
+                alike.lines.push_back(lines.size());
+                lines.push_back({&showing, &cell});
+            }
+            lines[alike.lines[place]].cells[kind_of(cell.test)] = &cell;
         }
     }
     return lines;
@@ -58,8 +64,8 @@ std::string only_test(std::span<const Line> lines, Kind kind) {
     return names.size() == 1 ? *names.begin() : "";
 }
 
-std::string split_text(const Run& run, const Cell& cell) {
-    std::vector<std::string> keys = swept_settings(run);
+std::string split_text(const CellWords& words, const Cell& cell) {
+    std::vector<std::string> keys = words.swept();
     const std::string shares = find(cell.settings, setting::tensor_split).value_or("");
     const std::string mode = find(cell.settings, setting::split_mode).value_or("");
     const bool is_split = !shares.empty() || devices_of(cell).find('/') != std::string::npos;
@@ -106,23 +112,23 @@ std::string bandwidth_text(const Cell* cell) {
 }
 
 /// What overrules every speed of this patch.
-std::optional<Text> fault_words(const Run& run, std::size_t patch_arm) {
-    if (const Check* check = failed_check(run, patch_arm)) {
-        return Text(fmt::format("wrong: the {} check fails", name_of(check->kind)), Tone::bad);
+std::optional<Text> fault_words(const Run& run, const CellWords& words, const Cell& cell) {
+    if (const Check* check = words.failed_check_of(cell)) {
+        return Text(fmt::format("{}: the {} check fails", shows_wrong(*check) ? "wrong" : "broken",
+                                name_of(check->kind)),
+                    Tone::bad);
     }
-    if (run.arms.at(patch_arm).build_failure) {
-        const bool base_builds = std::ranges::any_of(run.cells, [&](const Cell& cell) {
-            return cell.arms.patch == patch_arm && !run.arm(cell, Side::base).build_failure;
-        });
+    if (run.arm(cell, Side::patch).build_failure) {
+        const bool base_builds = !run.arm(cell, Side::base).build_failure;
         return base_builds ? Text("broken: the patch does not build", Tone::bad)
                            : Text("neither arm builds", Tone::caution);
     }
     return std::nullopt;
 }
 
-Text verdict_words(const Line& line) {
+Text verdict_words(const Line& line, const CellWords& words) {
     const Run& run = *line.showing->run;
-    if (const std::optional<Text> fault = fault_words(run, line.first->arms.patch)) {
+    if (const std::optional<Text> fault = fault_words(run, words, *line.first)) {
         return *fault;
     }
     if (const auto standing = line.showing->standing_faults.find(line.first->arms.patch);
@@ -140,7 +146,7 @@ Text verdict_words(const Line& line) {
     }
     for (const Cell* cell : line.cells) {
         if (cell != nullptr) {
-            const Text verdict = cell_verdict(run, *cell);
+            const Text verdict = words.verdict(*cell);
             parts.push_back(cell->test.name() + " " + verdict.content);
             tones.insert(verdict.tone);
         }
@@ -171,20 +177,23 @@ Table lead_table(std::span<const Showing> showings) {
     }
     table.columns.push_back({"verdict"});
 
+    std::map<const Run*, CellWords> words_of_runs;
     for (const Line& line : lines) {
-        const Run& run = *line.showing->run;
-        std::vector<Text> row{line.showing->gpu,
-                              line.showing->name,
-                              {pairs_of(run).size() > 1 ? pair_text(run, line.first->arms) : "", Tone::code},
-                              model_text(*line.first),
-                              split_text(run, *line.first)};
+        const CellWords& words =
+            words_of_runs.try_emplace(line.showing->run, *line.showing->run).first->second;
+        std::vector<Text> row{
+            line.showing->gpu,
+            line.showing->name,
+            {words.has_several_pairs() ? words.pair_text(line.first->arms) : "", Tone::code},
+            model_text(*line.first),
+            split_text(words, *line.first)};
         for (const Kind kind : {prompt, decode, other_kind}) {
             add_figures(row, line.cells[kind], tests[kind].empty());
             if (kind == decode) {
                 row.emplace_back(bandwidth_text(line.cells[kind]));
             }
         }
-        row.push_back(verdict_words(line));
+        row.push_back(verdict_words(line, words));
         table.rows.push_back(std::move(row));
     }
     return table;

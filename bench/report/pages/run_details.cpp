@@ -14,8 +14,7 @@
 namespace fuselab::bench {
 namespace {
 
-void add_rounds(Table& table, const Run& run, const Cell& cell) {
-    const std::string label = cell_label(run, cell);
+void add_rounds(Table& table, const Cell& cell, const std::string& label) {
     for (int round = 1; const Block& block : cell.blocks) {
         const auto rate = [&](Side side) {
             const auto add = [side](double sum, const SlicePair& slice) { return sum + slice[side]; };
@@ -113,8 +112,8 @@ Folded rounds_of(const Run& run) {
                             {"base", Align::right},
                             {"patch", Align::right},
                             {"change", Align::right}}};
-    for (const Cell& cell : run.cells) {
-        add_rounds(table, run, cell);
+    for (const CellWords words(run); const Cell& cell : run.cells) {
+        add_rounds(table, cell, words.label(cell));
     }
     Folded folded{"Round by round", method_section(run, Detail::full)};
     folded.content.emplace_back(std::move(table));

@@ -51,10 +51,11 @@ std::string counted_things(const Cell& cell) {
 } // namespace
 
 std::optional<std::string> plot_intervals(const Run& run) {
+    const CellWords words(run);
     std::vector<PlottedChange> changes;
     for (const Cell& cell : run.cells) {
         if (cell.timed()) {
-            changes.push_back({cell_label(run, cell), cell.judgement->estimate(), cell.judgement->verdict});
+            changes.push_back({words.label(cell), cell.judgement->estimate(), cell.judgement->verdict});
         }
     }
     return changes.empty() ? std::nullopt : std::optional(interval_plot(changes, run.delta_percent));
@@ -66,11 +67,12 @@ std::optional<std::string> plot_launches(const Run& run) {
     if (cells.empty()) {
         return std::nullopt;
     }
+    const CellWords words(run);
     const Cell& first = *cells.front();
     std::vector<PlottedLaunches> rows;
     if (cells.size() > 1) {
         for (const Cell* cell : cells) {
-            rows.push_back({pair_text(run, cell->arms), totals_of(*cell->census)});
+            rows.push_back({words.pair_text(cell->arms), totals_of(*cell->census)});
         }
         return launch_plot(counted_things(first), rows);
     }
@@ -81,7 +83,7 @@ std::optional<std::string> plot_launches(const Run& run) {
             rows.push_back({change.kernel, in_steps(*first.census, change.base, change.patch)});
         }
     }
-    return launch_plot(counted_things(first) + ": " + cell_label(run, first), rows);
+    return launch_plot(counted_things(first) + ": " + words.label(first), rows);
 }
 
 std::optional<std::string> plot_history(std::span<const Trend> trends) {

@@ -45,8 +45,12 @@ using Workload = std::tuple<std::string, std::string, Settings>;
 
 Workload workload_of(const PatchInRun& patch, const Cell& cell) {
     std::string gpu = gpu_of(cell);
-    for (const Cell& other : patch.run->cells) { // one that did not load does not know it
-        gpu = gpu.empty() && other.host == cell.host && other.settings == cell.settings ? gpu_of(other) : gpu;
+    if (gpu.empty() && cell.loaded.base.empty() && !cell.timed()) { // one that did not load does not know it
+        const auto knows = [&](const Cell& other) {
+            return other.host == cell.host && other.settings == cell.settings && !gpu_of(other).empty();
+        };
+        const auto found = std::ranges::find_if(patch.run->cells, knows);
+        gpu = found == patch.run->cells.end() ? "" : gpu_of(*found);
     }
     if (gpu.empty() && names_cpu(devices_of(cell)) && patch.run->machine.contains("cpu")) {
         gpu = "CPU " + patch.run->machine.at("cpu");
@@ -292,7 +296,8 @@ Run standing_findings(std::span<const PatchInRun> all) {
 void judge_each_patch(Store& store, std::span<Result> results) {
     std::optional<std::int64_t> id;
     std::optional<Run> run;
-    std::map<std::pair<std::size_t, std::size_t>, Verdict> verdicts;
+    std::map<std::pair<std::size_t, std::size_t>, std::pair<Verdict, bool>>
+        verdicts; // and whether a check fails
     for (Result& result : results) {
         if (std::exchange(id, result.run) != result.run) {
             const bool is_plain =
@@ -306,14 +311,16 @@ void judge_each_patch(Store& store, std::span<Result> results) {
         }
         const PatchInRun patch{&*run, run->cells.at(result.cell - 1).arms};
         const auto [verdict, is_new] = verdicts.try_emplace({patch.arms.base, patch.arms.patch});
+        auto& [patch_verdict, fails_a_check] = verdict->second;
         if (is_new) {
-            verdict->second = verdict_of(standing_findings({&patch, 1}));
+            patch_verdict = verdict_of(standing_findings({&patch, 1}));
+            fails_a_check = std::ranges::any_of(run->checks, [&](const Check& check) {
+                return check.status == CheckStatus::failed &&
+                       run->cells.at(check.cell - 1).arms == patch.arms;
+            });
         }
-        result.patch_verdict = verdict->second;
-        const auto is_its_failure = [&](const Check& check) {
-            return check.status == CheckStatus::failed && run->cells.at(check.cell - 1).arms == patch.arms;
-        };
-        if (result.speed && std::ranges::any_of(run->checks, is_its_failure)) {
+        result.patch_verdict = patch_verdict;
+        if (result.speed && fails_a_check) {
             result.speed->verdict = result.patch_verdict;
             result.speed->below_delta = false;
         }

@@ -36,9 +36,8 @@ std::string hardware_of(const Cell& cell) {
     return gpu.empty() ? devices_of(cell) : gpu;
 }
 
-std::string place_of_finding(const Run& run, const Cell& cell) {
-    std::vector<std::string> parts{model_text(cell), hardware_of(cell),
-                                   settings_text(cell, swept_settings(run))};
+std::string place_of_finding(const CellWords& words, const Cell& cell) {
+    std::vector<std::string> parts{model_text(cell), hardware_of(cell), settings_text(cell, words.swept())};
     std::erase(parts, "");
     return fmt::to_string(fmt::join(parts, ", "));
 }
@@ -46,11 +45,12 @@ std::string place_of_finding(const Run& run, const Cell& cell) {
 /// What a reviewer must not miss, the gravest first.
 Paragraph faults_of(const Run& run) {
     constexpr std::size_t most_lines = 5;
+    const CellWords words(run);
     Paragraph faults;
     for (const Check& check : run.checks) {
         if (check.status == CheckStatus::failed) {
             faults.lines.emplace_back(fmt::format("The {} check fails ({}): {}", name_of(check.kind),
-                                                  place_of_finding(run, run.cells.at(check.cell - 1)),
+                                                  place_of_finding(words, run.cells.at(check.cell - 1)),
                                                   check.summary),
                                       Tone::bad);
         }
@@ -58,7 +58,8 @@ Paragraph faults_of(const Run& run) {
     for (const Cell& cell : run.cells) {
         if (cell.failures.patch && !cell.failures.base) {
             faults.lines.emplace_back(fmt::format("The patch fails {} ({}): {}", cell.test.name(),
-                                                  place_of_finding(run, cell), cell.failures.patch->message),
+                                                  place_of_finding(words, cell),
+                                                  cell.failures.patch->message),
                                       Tone::bad);
         }
     }
@@ -71,7 +72,7 @@ Paragraph faults_of(const Run& run) {
     for (const Cell& cell : run.cells) {
         if (cell.timed() && cell.judgement->verdict == Verdict::slower && !cell.judgement->below_delta) {
             faults.lines.emplace_back(fmt::format("{} is slower ({}): {}", cell.test.name(),
-                                                  place_of_finding(run, cell),
+                                                  place_of_finding(words, cell),
                                                   estimate_text(cell.judgement->estimate())),
                                       Tone::bad);
         }
@@ -90,7 +91,7 @@ Document speeds_of(const Run& run) {
     }
     const std::string unit = run.cells.front().test.benchmark.empty() ? "t/s " : "";
     const bool has_one_base = run.arms.size() == 2;
-    const std::vector<std::string> swept = swept_settings(run);
+    const CellWords words(run);
     Table table{.columns = {{"GPU"},
                             {"Model"},
                             {"Settings"},
@@ -108,7 +109,7 @@ Document speeds_of(const Run& run) {
                           cell->test.prompt);
     });
     for (const Cell* cell : cells) {
-        std::vector<Text> row{hardware_of(*cell), model_text(*cell), settings_text(*cell, swept),
+        std::vector<Text> row{hardware_of(*cell), model_text(*cell), settings_text(*cell, words.swept()),
                               has_one_base ? "" : name_of_arm(run.arm(*cell, Side::base), run.arms.front()),
                               cell->test.name()};
         if (cell->timed()) {
@@ -119,7 +120,7 @@ Document speeds_of(const Run& run) {
                         fmt::format("{:.3f}", 1 + estimate.change_percent / 100), estimate_text(estimate)});
         }
         row.resize(table.columns.size() - 1);
-        row.push_back(cell_verdict(run, *cell));
+        row.push_back(words.verdict(*cell));
         table.rows.push_back(std::move(row));
     }
     const std::string settings = unusual_settings(run);

@@ -135,7 +135,7 @@ private:
                 return false;
             }
             if (kind == FrameKind::report || kind == FrameKind::done) {
-                save_progress(run_, census_, rig_);
+                save_progress(run_, task.cells, census_, rig_);
             }
             if (kind == FrameKind::report) {
                 rig_.show_round(run_, task.cells);
@@ -183,7 +183,7 @@ private:
                 cell.failures = {failure, failure};
             }
         }
-        save_progress(run_, census_, rig_);
+        save_progress(run_, task.cells, census_, rig_);
         rig_.show_round(run_, task.cells);
     }
 

@@ -51,7 +51,7 @@ private:
                                    : fmt::format("{}, {} of {}", activity, i + 1, groups_.size()));
             const DeviceLease lease = occupy(run_, groups_[i].cells, rig_);
             guarded(groups_[i], [&] { work(groups_[i]); });
-            save();
+            save(groups_[i]);
         }
     }
 
@@ -69,7 +69,7 @@ private:
         }
     }
 
-    void save() { save_progress(run_, census_, rig_); }
+    void save(const Group& group) { save_progress(run_, group.cells, census_, rig_); }
 
     /// Cells that have been timed before keep their schedule.
     void pilot(Group& group) {
@@ -169,7 +169,7 @@ private:
                                      alike, group.schedule == Schedule::launch};
             rig_.check_timed(run_.checks, target, cell, of_cell);
         }
-        save();
+        save(group);
     }
 
     /// Under a time limit the groups take turns, so that each gets its share. Otherwise each is finished in
@@ -232,7 +232,7 @@ private:
             const bool had_failure =
                 std::ranges::any_of(cells, [&](std::size_t index) { return run_.cells[index].failed(); });
             if (had_failure) {
-                save();
+                save(group);
             }
             rig_.show_round(run_, cells);
             if (had_failure) {
@@ -286,6 +286,13 @@ void save_progress(Run& run, const CensusOptions& census, const Rig& rig) {
     run.expectations = judge_expectations(run, census);
     run.seconds = rig.seconds();
     rig.save(run);
+}
+
+void save_progress(Run& run, std::span<const std::size_t> cells, const CensusOptions& census,
+                   const Rig& rig) {
+    run.expectations = judge_expectations(run, census);
+    run.seconds = rig.seconds();
+    rig.save_cells(run, cells);
 }
 
 void sweep(Run& run, const TimingOptions& timing, const CensusOptions& census, const Rig& rig) {

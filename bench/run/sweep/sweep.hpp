@@ -17,6 +17,8 @@ void begin_sweep(Run& run, const TimingOptions& timing, const CensusOptions& cen
 
 /// With the expectations judged afresh.
 void save_progress(Run& run, const CensusOptions& census, const Rig& rig);
+/// When only these cells have changed, so that the cost of a save does not grow with the run.
+void save_progress(Run& run, std::span<const std::size_t> cells, const CensusOptions& census, const Rig& rig);
 
 /// Adds the warnings and saves the run, however its sweep ended.
 void conclude(Run& run, const CensusOptions& census, const Rig& rig,

@@ -4,6 +4,8 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
+
 namespace fuselab::bench {
 namespace {
 
@@ -61,6 +63,29 @@ TEST_F(Stored, ABlockIsNeverThereTwiceOrInPart) {
     EXPECT_EQ(store.load(run.id), run);
     store.discard(run);
     EXPECT_EQ(store.database().integer("SELECT count(*) FROM slices"), 0);
+}
+
+TEST_F(Stored, SavingACellCostsTheSameInARunOfAnySize) {
+    const auto steps_with = [](int cells) {
+        Store store(Database::in_memory("of any size"));
+        auto run = sample_run();
+        for (int id = 3; id <= cells; ++id) {
+            run.cells.push_back(run.cells.front());
+            run.cells.back().id = id;
+            run.checks.push_back({.cell = id});
+        }
+        store.save(run);
+        run.cells[0].why_not_timed = "changed";
+        run.checks[0].summary = "changed";
+        run.checks.push_back({.cell = 1});
+        run.arms[1].files["/new/library"] = "33";
+        const std::int64_t before = store.database().steps();
+        store.save_cells(run, std::array<std::size_t, 1>{0});
+        const std::int64_t steps = store.database().steps() - before;
+        EXPECT_EQ(store.load(run.id), run);
+        return steps;
+    };
+    EXPECT_LE(steps_with(100), steps_with(10));
 }
 
 TEST_F(Stored, ANewerDatabaseIsRefused) {

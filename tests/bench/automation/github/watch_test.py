@@ -91,6 +91,21 @@ class Verdicts(WatchTest):
         self.assertIn("no such kernel", self.report(3))
         self.assertEqual(self.query("SELECT pull FROM watched_heads WHERE second_run"), [(1,)])
 
+    def test_a_head_that_declines_a_check_is_broken(self):
+        head = self.open_pull(seconds=0.8, first="""case $request in *'"op":"generate"'*) request= ;; esac""")
+        self.watch()
+        self.assertIn("ALERT, broken", self.report())
+        self.assertEqual(self.hub.states(head)[-1], "failure")
+
+    def test_progress_dots_and_stray_bytes_do_no_harm(self):
+        self.open_pull(seconds=0.8, first="printf ....")
+        self.watch("--timeout", "60s")
+        self.assertIn("fuselab: faster", self.report())
+        self.query("UPDATE runs SET title = CAST(x'636166e9ff' AS TEXT)")
+        self.finish(self.start("report", "-o", "pages"))
+        pages = [file.read_bytes().decode() for file in (self.folder / "pages").rglob("*.*")]
+        self.assertTrue(any("caf\ufffd" in page for page in pages))
+
     def test_an_oversized_report_is_cut_to_fit(self):
         self.open_pull(kernels=[f"kernel_{index}<{'x' * 90}|@everyone>" for index in range(900)])
         self.watch()
@@ -298,6 +313,12 @@ class Retries(WatchTest):
         self.assertIn("ALERT, broken", self.report())
         self.assertIn("it ran on the CPU", self.report())
 
+    def test_a_head_that_reports_less_time_than_it_takes_is_broken(self):
+        self.open_pull(seconds=0.4, first="""case $request in *'"op":"time"'*) sleep 0.5 ;; esac""")
+        self.watch("--max-blocks", 2)
+        self.assertIn("ALERT, broken", self.report())
+        self.assertIn("more by the lab's clock", self.report())
+
     def test_a_head_that_hangs_its_build_is_told_so(self):
         self.open_pull(1, seconds=0.8)
         self.watch()  # which leaves the base in the cache
@@ -419,6 +440,17 @@ class Sandbox(WatchTest):
         self.assertIn("libc.so", files)
         for telling in (str(notes), hashlib.sha256(b"private").hexdigest()[:8]):
             self.assertNotIn(telling, files + self.report())
+
+    def test_logits_that_are_a_link_or_a_pipe_are_not_read(self):
+        (self.folder / "home/notes").write_bytes(bytes(1 << 20))
+        answer = """case $request in *'"op":"logits"'*) file=${request#*'"file":"'}; %s "${file%%%%'"'*}"
+                    echo '{"rows":600,"vocab":100}'; continue ;; esac"""
+        self.project.first = self.project.commit(first=answer % "truncate -s 240000")
+        self.open_pull(1, first=answer % f"ln -s {self.folder}/home/notes")
+        self.open_pull(2, first=answer % "mkfifo")
+        self.watch("--checks", "logits", "--quick")
+        for number in (1, 2):
+            self.assertIn("it wrote no file of logits", self.report(number))
 
     def test_a_head_is_stopped_at_its_caps(self):
         self.open_pull(1, first="for each in $(seq 80); do sleep 1000 & done; wait")
