@@ -43,8 +43,8 @@ bool has(const Json& record, const char* key) {
 }
 
 template <class Value>
-Value field_or(const Json& record, const char* key, Value fallback = {}) {
-    return has(record, key) ? field<Value>(record, key) : fallback;
+Value field_or_empty(const Json& record, const char* key) {
+    return has(record, key) ? field<Value>(record, key) : Value{};
 }
 
 std::int64_t checked_count(std::int64_t count, const char* key) {
@@ -103,11 +103,11 @@ private:
 
     void add_header(const Json& record) {
         promised_ = field<std::size_t>(record, "records");
-        step_.arm = field_or<std::string>(record, "arm");
-        step_.model = field_or<std::string>(record, "model");
-        step_.device = field_or<std::string>(record, "device");
-        step_.why_untraced = field_or<std::string>(record, "why_untraced");
-        if (field_or<double>(record, "seconds") > 0) {
+        step_.arm = field_or_empty<std::string>(record, "arm");
+        step_.model = field_or_empty<std::string>(record, "model");
+        step_.device = field_or_empty<std::string>(record, "device");
+        step_.why_untraced = field_or_empty<std::string>(record, "why_untraced");
+        if (field_or_empty<double>(record, "seconds") > 0) {
             step_.timing = {field<double>(record, "seconds"), field<double>(record, "noise_percent"),
                             field<double>(record, "load_seconds")};
         }
@@ -122,15 +122,15 @@ private:
                       .strides = field<Extents>(record, "nb"),
                       .address = field<Address>(record, "data"),
                       .bytes = checked_count(field<std::int64_t>(record, "bytes"), "bytes"),
-                      .buffer = field_or<std::string>(record, "buffer"),
+                      .buffer = field_or_empty<std::string>(record, "buffer"),
                       .sources = ids_in(record, "src", most_sources),
-                      .is_output = field_or<bool>(record, "output"),
-                      .is_idle = field_or<bool>(record, "idle"),
-                      .is_weight = field_or<bool>(record, "weight"),
-                      .borrows_memory = field_or<bool>(record, "borrowed"),
-                      .ggml_op = field_or<std::string>(record, "ggml_op"),
-                      .parameters = field_or<std::vector<std::int32_t>>(record, "params"),
-                      .slots = field_or<std::vector<int>>(record, "slots")};
+                      .is_output = field_or_empty<bool>(record, "output"),
+                      .is_idle = field_or_empty<bool>(record, "idle"),
+                      .is_weight = field_or_empty<bool>(record, "weight"),
+                      .borrows_memory = field_or_empty<bool>(record, "borrowed"),
+                      .ggml_op = field_or_empty<std::string>(record, "ggml_op"),
+                      .parameters = field_or_empty<std::vector<std::int32_t>>(record, "params"),
+                      .slots = field_or_empty<std::vector<int>>(record, "slots")};
         double elements = 1;
         for (std::size_t dimension = 0; dimension < tensor.sizes.size(); ++dimension) {
             elements *= static_cast<double>(checked_count(tensor.sizes.at(dimension), "ne"));

@@ -58,7 +58,8 @@ Outcome<Sighting> run_long_then_short(Session& session, const Work& work) {
 /// Empty unless the longer run had all the launches of the shorter.
 LaunchCounts without_overhead(LaunchCounts counts, const LaunchCounts& overhead) {
     for (const auto& [kernel, count] : overhead) {
-        if ((counts[kernel] -= count) < 0) {
+        counts[kernel] -= count;
+        if (counts[kernel] < 0) {
             return {};
         }
     }

@@ -304,6 +304,7 @@ void add_layer(Document& document, const Account& account, std::size_t layer) {
     Table table{{{fmt::format("layer {}", layer)}, {"result"}, {"µs", Align::right}, {"kernels"}}};
     for (const analysis::Group& group : groups_of_layer(account, layer)) {
         std::vector<std::string> kernels;
+        kernels.reserve(group.launches.size());
         for (const std::size_t launch : group.launches) {
             kernels.push_back(short_kernel_name(account.step.launches[launch].kernel));
         }

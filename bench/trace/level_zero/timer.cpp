@@ -21,7 +21,8 @@ thread_local ze_event_handle_t programs_event = nullptr;
 
 void Timer::add_list(ze_command_list_handle_t list, ze_context_handle_t context, ze_device_handle_t device) {
     // From this version of the structure on, the resolution is in ticks a second, and no longer rounded.
-    ze_device_properties_t properties{.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2};
+    ze_device_properties_t properties{.stype = ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2,
+                                      .type = ZE_DEVICE_TYPE_GPU};
     if (FUSELAB_ZE(zeDeviceGetProperties, device, &properties) && properties.timerResolution > 0) {
         const std::uint32_t bits = properties.kernelTimestampValidBits;
         const std::scoped_lock lock(mutex_);
