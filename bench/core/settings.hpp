@@ -46,7 +46,7 @@ struct Setting : Key<T> {
 /// A setting of any type.
 struct AnySetting : SettingDefinition {
     template <class T>
-    constexpr AnySetting(const Setting<T>& setting)
+    constexpr AnySetting(const Setting<T>& setting) // NOLINT(google-explicit-constructor): they make a list
         : SettingDefinition(setting.definition), key(setting.key) {}
 
     const char* key;
@@ -172,7 +172,7 @@ inline constexpr Key<std::string> speculation{"speculation"};
 /// What an arm says of itself once it has loaded a model.
 namespace reported {
 
-inline constexpr Key<std::string> devices = setting::devices;
+inline constexpr Key<std::string> devices{setting::devices.key};
 inline constexpr Key<std::string> gpu{"gpu"};
 inline constexpr Key<std::int64_t> weight_bytes{"weight_bytes"};
 inline constexpr Key<std::int64_t> memory_bytes{"memory_bytes"};

@@ -48,19 +48,18 @@ std::vector<DeviceSummary> cards_of(const Run& run) {
     return summarize_conditions(all);
 }
 
-Text card_line(const DeviceSummary& card, Detail detail) {
+std::vector<Text> card_row(const DeviceSummary& card, Detail detail) {
     constexpr std::size_t telling_length = 12; // "GPU-" and the first group
-    std::vector<std::string> parts{detail == Detail::full ? "driver " + card.driver : "", clock_text(card),
-                                   quantity_text(card.highest_temperature_celsius, "°C"),
-                                   quantity_text(card.mean_power_watts, "W")};
-    if (!card.foreign_processes.empty()) {
-        parts.push_back(fmt::format("shared with {}", fmt::join(card.foreign_processes, ", ")));
-    }
-    std::erase(parts, "");
-    return {fmt::format("{} ({}){}{}", card.gpu,
-                        detail == Detail::full ? card.uuid : card.uuid.substr(0, telling_length),
-                        parts.empty() ? "" : ": ", fmt::join(parts, ", ")),
-            Tone::faint};
+    std::vector<Text> row{
+        fmt::format("{} ({})", card.gpu,
+                    detail == Detail::full ? card.uuid : card.uuid.substr(0, telling_length)),
+        detail == Detail::full ? card.driver : "",
+        clock_text(card),
+        quantity_text(card.highest_temperature_celsius, "°C"),
+        quantity_text(card.mean_power_watts, "W"),
+        fmt::to_string(fmt::join(card.foreign_processes, ", "))};
+    std::ranges::for_each(row, [](Text& text) { text.tone = Tone::faint; });
+    return row;
 }
 
 Table cell_table(const Run& run) {
@@ -96,20 +95,26 @@ std::string quantity_text(const std::optional<double>& value, std::string_view u
 }
 
 Document conditions_section(const Run& run, Detail detail) {
-    Paragraph lines;
+    Table cards{{{"card"},
+                 {"driver"},
+                 {"clock", Align::right},
+                 {"hottest", Align::right},
+                 {"mean power", Align::right},
+                 {"shared with"}}};
     for (const DeviceSummary& card : cards_of(run)) {
-        lines.lines.push_back(card_line(card, detail));
+        cards.rows.push_back(card_row(card, detail));
     }
+    Paragraph lines;
     std::set<std::string> hosts;
     std::ranges::transform(run.cells, std::inserter(hosts, hosts.end()), &Cell::host);
     hosts.erase("");
     if (!hosts.empty()) {
         lines.lines.emplace_back(fmt::format("ran on {}", fmt::join(hosts, ", ")), Tone::faint);
     }
-    if (lines.lines.empty()) {
+    if (cards.rows.empty() && hosts.empty()) {
         return {};
     }
-    return detail == Detail::full ? Document{lines, cell_table(run)} : Document{lines};
+    return detail == Detail::full ? Document{cards, lines, cell_table(run)} : Document{cards, lines};
 }
 
 void add_conditions(nlohmann::ordered_json& json, const Cell& cell) {
