@@ -3,13 +3,20 @@
 
 #include "bench/arms/build/options.hpp"
 #include "bench/config/option.hpp"
-#include "bench/core/environment.hpp"
+#include "bench/core/arm_text.hpp"
+#include "bench/core/properties.hpp"
 #include "bench/core/side.hpp"
 
 #include <string>
 #include <vector>
 
 namespace fuselab::bench {
+
+/// read_arm(), with a hint for a folder that was given without its kind.
+ArmText parse_arm(const std::string& text);
+
+/// The words of a user's own command. One that needs a shell, for a pipe or a variable, is given to sh.
+std::vector<std::string> command_words(const std::string& line);
 
 /// What is added to an arm, whatever its kind.
 struct Additions {

@@ -1,6 +1,6 @@
 #include "bench/arms/lineup.hpp"
 
-#include "bench/arms/arm_text.hpp"
+#include "bench/arms/arm_request.hpp"
 #include "bench/arms/build/builder.hpp"
 #include "bench/arms/llama_arms.hpp"
 #include "bench/config/values.hpp"

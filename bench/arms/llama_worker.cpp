@@ -6,7 +6,6 @@
 #include "bench/system/files.hpp"
 #include "bench/system/folders.hpp"
 #include "bench/system/sha256.hpp"
-#include "bench/system/support_files.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/format.h>

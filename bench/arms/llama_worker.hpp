@@ -3,8 +3,8 @@
 #pragma once
 
 #include "bench/arms/llama_build.hpp"
-#include "bench/core/environment.hpp"
 #include "bench/core/failure.hpp"
+#include "bench/core/properties.hpp"
 
 #include <functional>
 #include <string>

@@ -5,7 +5,7 @@
 #include "bench/checks/outputs.hpp"
 #include "bench/checks/serving.hpp"
 #include "bench/checks/timed.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 
 #include <random>
 

@@ -1,6 +1,6 @@
 #include "bench/checks/inputs.hpp"
 
-#include "bench/arms/drivers/random_tokens.hpp"
+#include "bench/arms/drivers/session.hpp"
 #include "bench/arms/workers/protocol/timed_work.hpp"
 #include "bench/checks/tolerance.hpp"
 #include "bench/core/settings.hpp"

@@ -1,7 +1,7 @@
 // fuselab calibrate: an arm against itself, which shows this machine's noise.
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
-#include "bench/measure/stats/noise.hpp"
+#include "bench/measure/stats/stopping_rule.hpp"
 #include "bench/report/conditions.hpp"
 #include "bench/report/json_values.hpp"
 #include "bench/report/wording.hpp"

@@ -1,5 +1,5 @@
 // fuselab compare BASE_FILE PATCH_FILE: two files of results, row against row.
-#include "bench/cli/result_files.hpp"
+#include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/run.hpp"

@@ -1,9 +1,9 @@
 #include "bench/cli/completion.hpp"
 
-#include "bench/arms/arm_text.hpp"
+#include "bench/arms/arm_request.hpp"
 #include "bench/arms/engine_names.hpp"
 #include "bench/checks/options.hpp"
-#include "bench/config/profile_files.hpp"
+#include "bench/config/profile.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/verdict.hpp"
 #include "bench/trace/collector.hpp"

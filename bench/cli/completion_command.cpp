@@ -1,7 +1,7 @@
 // fuselab completion SHELL: the script with which a shell completes fuselab's commands, flags and values.
 #include "bench/cli/subcommands.hpp"
 #include "bench/system/files.hpp"
-#include "bench/system/support_files.hpp"
+#include "bench/system/folders.hpp"
 
 #include <fmt/format.h>
 

@@ -1,5 +1,5 @@
 // fuselab import FILE...: other tools' output, read and printed.
-#include "bench/cli/result_files.hpp"
+#include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
 
 #include <nlohmann/json.hpp>

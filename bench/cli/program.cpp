@@ -1,7 +1,7 @@
 #include "bench/cli/program.hpp"
 
 #include "bench/cli/completion.hpp"
-#include "bench/config/profile_files.hpp"
+#include "bench/config/profile.hpp"
 #include "bench/config/values.hpp"
 #include "bench/core/run.hpp"
 #include "bench/system/interrupt.hpp"

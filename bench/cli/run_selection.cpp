@@ -2,6 +2,8 @@
 
 #include "bench/config/values.hpp"
 #include "bench/store/transfer.hpp"
+#include "bench/system/files.hpp"
+#include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/chrono.h>
@@ -63,6 +65,19 @@ Store existing_store(const Invocation& invocation) {
         throw Error(ErrorKind::bad_input, "there is no database " + file.string(), "fuselab run makes one");
     }
     return store_to_read(file);
+}
+
+std::vector<ImportedFile> read_result_files(std::span<const std::string> names) {
+    std::vector<ImportedFile> files;
+    for (const std::string& name : names) {
+        const std::string bytes = read_file(name == "-" ? "/dev/stdin" : name);
+        try {
+            files.push_back({name, imported::read_results(bytes)});
+        } catch (const Error& error) {
+            throw error.within(name);
+        }
+    }
+    return files;
 }
 
 } // namespace fuselab::bench

@@ -1,7 +1,8 @@
-// How the commands that read many runs are told which.
+// How the commands that read stored runs or result files are told which.
 #pragma once
 
 #include "bench/cli/subcommand.hpp"
+#include "bench/report/imported.hpp"
 #include "bench/store/results.hpp"
 #include "bench/store/store.hpp"
 
@@ -14,5 +15,8 @@ std::vector<std::int64_t> named_runs(const Invocation& invocation);
 
 /// Throws when there is no database, so that a slip in its name makes no empty one.
 Store existing_store(const Invocation& invocation);
+
+/// "-" is standard input. An error names the file.
+std::vector<ImportedFile> read_result_files(std::span<const std::string> names);
 
 } // namespace fuselab::bench

@@ -15,4 +15,10 @@ namespace fuselab::bench {
 std::vector<Assignment> parse_profile(std::string_view text, const std::string& file,
                                       std::span<const Option> options);
 
+/// A shipped profile comes before a file of the same bare name, so that no checkout can stand in for it.
+std::vector<Assignment> read_profile(const std::string& typed, std::span<const Option> options);
+
+/// Their names, in order.
+std::vector<std::string> shipped_profiles();
+
 } // namespace fuselab::bench

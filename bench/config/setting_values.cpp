@@ -1,7 +1,7 @@
 #include "bench/config/setting_values.hpp"
 
 #include "bench/config/values.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/system/machine.hpp"
 #include "engine/base/numbers.hpp"
 #include "engine/base/spelling.hpp"

@@ -1,9 +1,9 @@
 // One side of a comparison, ready to start: a program, its environment, and what identifies it.
 #pragma once
 
-#include "bench/core/environment.hpp"
 #include "bench/core/failure.hpp"
 #include "bench/core/names.hpp"
+#include "bench/core/properties.hpp"
 
 #include <array>
 #include <map>

@@ -1,7 +1,6 @@
 // One model, test and choice of settings that two arms run, with all that was measured of it.
 #pragma once
 
-#include "bench/core/block.hpp"
 #include "bench/core/census.hpp"
 #include "bench/core/cost.hpp"
 #include "bench/core/failure.hpp"

@@ -1,11 +1,13 @@
-// How one cell is timed in each block. It is chosen from costs alone, before any evidence, and never changes:
-// a resumed run keeps it.
+// How a cell is timed, and what one block of that gives.
 #pragma once
 
+#include "bench/core/conditions.hpp"
+#include "bench/core/side.hpp"
 #include "bench/core/verdict.hpp"
 
 #include <array>
 #include <string>
+#include <vector>
 
 namespace fuselab::bench {
 
@@ -38,6 +40,18 @@ struct TimingPlan {
 
     [[nodiscard]] int pairs() const { return passes * slices_per_pass; }
     bool operator==(const TimingPlan&) const = default;
+};
+
+/// The seconds that each arm took for the same piece of work.
+using SlicePair = Both<double>;
+
+struct Block {
+    Side first = Side::base;            // who started and ran first
+    std::vector<SlicePair> slices;      // in the order timed
+    double work = 0;                    // what each arm did in all its slices, in tokens or runs
+    std::vector<Conditions> conditions; // of each card that could be read
+
+    bool operator==(const Block&) const = default;
 };
 
 } // namespace fuselab::bench

@@ -42,4 +42,7 @@ bool has(const Properties& properties, const Key<T>& named) {
 /// As people read it: "on", "512", "0.25", "f16".
 std::string to_text(const Value& value);
 
+/// Variable to value. No value means that the variable is unset.
+using EnvironmentChanges = std::map<std::string, std::optional<std::string>>;
+
 } // namespace fuselab::bench

@@ -1,5 +1,5 @@
 #include "bench/core/limits.hpp"
-#include "bench/import/scanners.hpp"
+#include "bench/import/record.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 

@@ -4,7 +4,7 @@
 #include "bench/core/kernel_name.hpp"
 #include "bench/core/limits.hpp"
 #include "bench/import/readers.hpp"
-#include "bench/import/scanners.hpp"
+#include "bench/import/record.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 

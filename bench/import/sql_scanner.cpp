@@ -1,7 +1,7 @@
 // The statements are read and never executed: llama-bench does not escape its strings, and a file may hold
 // any SQL.
 #include "bench/core/limits.hpp"
-#include "bench/import/scanners.hpp"
+#include "bench/import/record.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 

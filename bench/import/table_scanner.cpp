@@ -1,5 +1,5 @@
 #include "bench/import/cells.hpp"
-#include "bench/import/scanners.hpp"
+#include "bench/import/record.hpp"
 #include "bench/import/speed_row.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"

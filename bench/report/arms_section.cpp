@@ -1,4 +1,4 @@
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/core/differences.hpp"
 #include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"

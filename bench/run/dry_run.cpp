@@ -1,9 +1,9 @@
 #include "bench/run/dry_run.hpp"
 
-#include "bench/arms/arm_text.hpp"
+#include "bench/arms/arm_request.hpp"
 #include "bench/arms/engine_names.hpp"
 #include "bench/config/values.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/measure/devices/vendor.hpp"
 #include "bench/measure/schedule/forecast.hpp"
 #include "bench/report/json_values.hpp"

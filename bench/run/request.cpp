@@ -1,6 +1,6 @@
 #include "bench/run/request.hpp"
 
-#include "bench/arms/arm_text.hpp"
+#include "bench/arms/arm_request.hpp"
 #include "bench/arms/engine_names.hpp"
 #include "bench/config/values.hpp"
 

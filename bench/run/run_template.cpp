@@ -1,6 +1,6 @@
 #include "bench/run/run_template.hpp"
 
-#include "bench/config/profile_files.hpp"
+#include "bench/config/profile.hpp"
 #include "bench/config/values.hpp"
 #include "bench/run/comparison.hpp"
 #include "bench/system/interrupt.hpp"

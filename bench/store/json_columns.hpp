@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bench/core/cost.hpp"
-#include "bench/core/environment.hpp"
 #include "bench/core/failure.hpp"
 #include "bench/core/plan.hpp"
 #include "bench/core/properties.hpp"

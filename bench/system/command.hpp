@@ -1,7 +1,7 @@
 // What to start: an argument vector, never a line for a shell.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 
 #include <filesystem>
 #include <optional>

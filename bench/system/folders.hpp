@@ -1,7 +1,8 @@
-// Where fuselab keeps its things. Nothing here makes a folder.
+// Where fuselab keeps its things, and finds the files that travel with it. Nothing here makes a folder.
 #pragma once
 
 #include <filesystem>
+#include <optional>
 
 namespace fuselab::bench {
 
@@ -13,5 +14,11 @@ std::filesystem::path default_database();
 
 /// The folder of the running program. The workers are beside it, and injected libraries in ../lib/fuselab.
 std::filesystem::path program_folder();
+
+/// `relative` starts at the prefix: "share/fuselab/llama-worker", "lib/fuselab/libfuselab_cupti.so".
+std::optional<std::filesystem::path> find_support_file(const std::filesystem::path& relative);
+
+/// The same, for one that every installation has. Throws when it is missing.
+std::filesystem::path support_file(const std::filesystem::path& relative);
 
 } // namespace fuselab::bench

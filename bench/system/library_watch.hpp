@@ -2,7 +2,7 @@
 // through wrappers and scripts, takes in dlopen, and cannot miss a program that ends quickly.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 #include "bench/system/outbox.hpp"
 
 #include <filesystem>

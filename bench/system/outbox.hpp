@@ -2,7 +2,7 @@
 // running, so only regular files are read, no link is followed, and nothing is waited for.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 #include "bench/system/files.hpp"
 
 #include <cstddef>

@@ -1,7 +1,7 @@
 // The environment that the lab itself was given, and what of it the programs that it starts may see.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 
 #include <span>
 #include <string>

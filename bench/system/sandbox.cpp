@@ -2,8 +2,8 @@
 
 #include "bench/system/capture.hpp"
 #include "bench/system/files.hpp"
+#include "bench/system/folders.hpp"
 #include "bench/system/machine.hpp"
-#include "bench/system/support_files.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 

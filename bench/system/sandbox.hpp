@@ -3,7 +3,7 @@
 // each start. The program in warden/ sets that up, and stops whatever goes past the caps.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 
 #include <cstdint>
 #include <filesystem>

@@ -1,7 +1,7 @@
 // A way to see the launches of an unmodified program: one for each GPU interface.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 #include "bench/system/outbox.hpp"
 #include "bench/trace/trace.hpp"
 

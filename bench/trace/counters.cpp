@@ -1,7 +1,7 @@
 #include "bench/trace/counters.hpp"
 
 #include "bench/system/command.hpp"
-#include "bench/system/support_files.hpp"
+#include "bench/system/folders.hpp"
 #include "bench/trace/rocprof_collector.hpp"
 #include "engine/base/level_zero_loader.hpp"
 

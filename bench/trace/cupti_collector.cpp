@@ -1,6 +1,6 @@
 #include "bench/trace/cupti_collector.hpp"
 
-#include "bench/system/support_files.hpp"
+#include "bench/system/folders.hpp"
 
 namespace fuselab::bench {
 

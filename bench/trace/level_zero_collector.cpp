@@ -1,8 +1,8 @@
 #include "bench/trace/level_zero_collector.hpp"
 
 #include "bench/system/command.hpp"
+#include "bench/system/folders.hpp"
 #include "bench/system/sandbox.hpp"
-#include "bench/system/support_files.hpp"
 #include "bench/trace/level_zero/files.hpp"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "bench/trace/pass.hpp"
 
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/core/kernel_name.hpp"
 #include "bench/trace/collector.hpp"
 #include "bench/trace/log_counter.hpp"

@@ -2,7 +2,7 @@
 
 #include "bench/analysis/account.hpp"
 #include "bench/analysis/step_file.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/core/settings.hpp"
 #include "bench/trace/collector.hpp"
 #include "engine/base/error.hpp"

@@ -4,14 +4,16 @@
 #include "bench/arms/drivers/arm_programs.hpp"
 #include "bench/arms/drivers/llama_bench_flags.hpp"
 #include "bench/arms/drivers/llama_server_flags.hpp"
-#include "bench/arms/drivers/random_tokens.hpp"
 #include "bench/arms/drivers/server_scenario.hpp"
+#include "bench/arms/drivers/session.hpp"
+#include "bench/system/descriptor.hpp"
 #include "bench/system/http.hpp"
-#include "bench/system/loopback.hpp"
 #include "engine/base/strings.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <sys/socket.h>
 
 #include <cmath>
 #include <csignal>
@@ -20,6 +22,19 @@
 
 namespace fuselab::bench {
 namespace {
+
+/// One that the system has just found free.
+int free_loopback_port() {
+    const Descriptor listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    sockaddr_in address{.sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    socklen_t size = sizeof address;
+    if (!listener || bind(listener.get(), generic, size) != 0 ||
+        getsockname(listener.get(), generic, &size) != 0) {
+        throw errno_error("cannot find a free port on 127.0.0.1");
+    }
+    return ntohs(address.sin_port);
+}
 
 using Json = nlohmann::json;
 

@@ -7,10 +7,12 @@
 #include "bench/core/cell.hpp"
 #include "bench/system/outbox.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <random>
 #include <span>
 #include <string>
 #include <vector>
@@ -129,5 +131,16 @@ public:
 /// For a traced pass, give it a copy of the arm with more environment. Never null: a failed start shows in
 /// loaded().
 using StartSession = std::function<std::unique_ptr<Session>(const Arm& arm, const Load& load)>;
+
+/// Leaves out the lowest and the highest ids, where vocabularies keep control tokens that were hardly
+/// trained.
+inline std::vector<Token> random_tokens(std::uint64_t seed, int count, std::int64_t vocab) {
+    const std::int64_t end = std::min<std::int64_t>(vocab, 30000);
+    const std::int64_t first = std::min<std::int64_t>(end / 8, 300);
+    std::mt19937_64 random(seed); // its output is fixed by the standard, unlike a distribution's
+    std::vector<Token> tokens(count);
+    std::ranges::generate(tokens, [&] { return static_cast<Token>(first + random() % (end - first)); });
+    return tokens;
+}
 
 } // namespace fuselab::bench

@@ -9,7 +9,6 @@
 #include "bench/system/interrupt.hpp"
 #include "bench/system/model_parts.hpp"
 #include "bench/system/own_environment.hpp"
-#include "bench/system/support_files.hpp"
 #include "engine/base/strings.hpp"
 
 #include <fmt/core.h>

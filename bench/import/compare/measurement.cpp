@@ -1,7 +1,7 @@
 #include "bench/import/compare/measurement.hpp"
 
 #include "bench/import/record.hpp"
-#include "bench/measure/stats/moments.hpp"
+#include "bench/measure/stats/estimate.hpp"
 #include "engine/base/numbers.hpp"
 #include "engine/base/strings.hpp"
 

@@ -1,7 +1,6 @@
 #include "bench/import/compare/unpaired.hpp"
 
 #include "bench/measure/stats/estimate.hpp"
-#include "bench/measure/stats/moments.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
 #include <fmt/format.h>

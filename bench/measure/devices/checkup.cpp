@@ -1,7 +1,7 @@
 #include "bench/measure/devices/checkup.hpp"
 
-#include "bench/measure/devices/device_locks.hpp"
 #include "bench/measure/devices/gate.hpp"
+#include "bench/measure/devices/pool.hpp"
 #include "bench/measure/devices/process_table.hpp"
 
 #include <algorithm>

@@ -1,19 +1,32 @@
 // Intel's GPUs: read through Sysman, and numbered as SYCL programs number them.
-#include "bench/measure/devices/oneapi_selector.hpp"
-#include "bench/measure/devices/runtime_order.hpp"
+#include "bench/measure/devices/intel.hpp"
+
+#include "bench/measure/devices/sysman/cards.hpp"
 #include "bench/measure/devices/vendor.hpp"
 #include "bench/system/command.hpp"
 #include "engine/base/error.hpp"
+#include "engine/base/strings.hpp"
 
-#ifdef FUSELAB_HAS_SYSMAN
-#include "bench/measure/devices/sysman/cards.hpp"
-#endif
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <sstream>
 
 namespace fuselab::bench {
 namespace {
+
+/// A term is BACKEND:DEVICE[,DEVICE...].
+bool term_matches(std::string_view term, std::size_t index) {
+    const std::vector<std::string_view> parts = split(term, ":");
+    const bool is_ours = parts.front() == "level_zero" || parts.front() == "*";
+    if (parts.size() != 2 || (is_ours && contains(parts[1], "."))) {
+        throw Error(ErrorKind::unsupported,
+                    fmt::format("'{}' in ONEAPI_DEVICE_SELECTOR does not name whole cards", term));
+    }
+    return is_ours && std::ranges::any_of(split(parts[1], ","), [&](std::string_view device) {
+               return device == "*" || device == "gpu" || device == std::to_string(index);
+           });
+}
 
 struct ComputeDevice {
     std::string pci_address;
@@ -59,6 +72,22 @@ Devices in_sycl_order(const Devices& cards, const EnvironmentChanges& environmen
 }
 
 } // namespace
+
+bool oneapi_selects(std::string_view selector, std::size_t index) {
+    const std::string text = lower_case(selector);
+    bool has_accepting_term = false;
+    bool accepted = false;
+    bool discarded = false;
+    for (const std::string_view term : split(text, ";")) {
+        if (term.starts_with('!')) {
+            discarded |= term_matches(term.substr(1), index);
+        } else if (!term.empty()) {
+            has_accepting_term = true;
+            accepted |= term_matches(term, index);
+        }
+    }
+    return (accepted || !has_accepting_term) && !discarded;
+}
 
 Vendor find_intel() {
     Vendor vendor{.name = "Intel", .source = "Sysman", .back_end = "SYCL", .pci_id = "0x8086"};

@@ -1,6 +1,5 @@
 // NVIDIA's GPUs: read through NVML, and numbered as CUDA numbers them.
 #include "bench/measure/devices/nvml.hpp"
-#include "bench/measure/devices/runtime_order.hpp"
 #include "bench/measure/devices/vendor.hpp"
 #include "bench/system/command.hpp"
 #include "engine/base/error.hpp"

@@ -1,6 +1,6 @@
 #include "bench/measure/devices/placement.hpp"
 
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "engine/base/error.hpp"
 #include "engine/base/strings.hpp"
 

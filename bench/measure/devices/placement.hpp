@@ -1,7 +1,7 @@
 // From an arm's names for its devices, which change with its environment, to the cards themselves.
 #pragma once
 
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/measure/devices/vendor.hpp"
 
 #include <map>

@@ -1,16 +1,35 @@
 // This machine's devices, as a run uses them: found by name, locked, and waited for.
 #pragma once
 
-#include "bench/measure/devices/device_locks.hpp"
 #include "bench/measure/devices/gate.hpp"
 #include "bench/measure/devices/meter.hpp"
 #include "bench/measure/devices/placement.hpp"
+#include "bench/system/files.hpp"
 
 #include <filesystem>
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
 namespace fuselab::bench {
+
+/// $FUSELAB_LOCKS, or /tmp: the one folder that all users of a machine share, whatever their TMPDIR.
+std::filesystem::path lock_folder();
+
+class DeviceLocks {
+public:
+    DeviceLocks() = default;
+    /// Returns once it has them all, and tells `on_wait` of each key that another run holds.
+    DeviceLocks(const std::filesystem::path& folder, const std::set<std::string>& keys,
+                const std::function<void(const std::string& key)>& on_wait);
+
+private:
+    std::vector<FileLock> locks_;
+};
+
+/// Whether a run holds that device now.
+bool is_locked(const std::filesystem::path& folder, const std::string& key);
 
 /// Devices that are the run's own for as long as this lives.
 struct DeviceLease {

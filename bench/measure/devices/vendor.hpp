@@ -3,11 +3,12 @@
 #pragma once
 
 #include "bench/core/device.hpp"
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace fuselab::bench {
@@ -31,5 +32,9 @@ std::vector<Vendor> find_vendors();
 Vendor find_nvidia();
 Vendor find_intel();
 Vendor find_amd(const std::filesystem::path& sysfs = "/sys");
+
+/// What that program of lib/fuselab prints. Throws, naming the runtime, when it fails.
+std::string ask_for_order(std::string_view program, std::string_view runtime,
+                          const EnvironmentChanges& environment);
 
 } // namespace fuselab::bench

@@ -2,7 +2,7 @@
 
 #include "bench/measure/schedule/occupation.hpp"
 #include "bench/measure/schedule/round.hpp"
-#include "bench/measure/stats/order.hpp"
+#include "bench/measure/stats/block_summary.hpp"
 
 #include <algorithm>
 

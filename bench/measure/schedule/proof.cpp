@@ -1,6 +1,6 @@
 #include "bench/measure/schedule/proof.hpp"
 
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/core/differences.hpp"
 #include "bench/system/command.hpp"
 #include "bench/system/files.hpp"

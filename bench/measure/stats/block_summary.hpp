@@ -2,8 +2,10 @@
 // positive when the patch is faster.
 #pragma once
 
-#include "bench/core/block.hpp"
+#include "bench/core/plan.hpp"
+#include "bench/core/side.hpp"
 
+#include <functional>
 #include <span>
 
 namespace fuselab::bench {
@@ -24,5 +26,8 @@ BlockSummary summarize_block(std::span<const SlicePair> pairs);
 
 /// How many slice pairs repay the cost of restarting both arms: even, and at least `fewest_pairs_to_trim`.
 int pairs_per_block(double restart_seconds, double slice_seconds);
+
+/// The arm that has led fewer blocks. When they are level, the coin chooses.
+Side next_leader(Both<int> blocks_led, const std::function<bool()>& coin);
 
 } // namespace fuselab::bench

@@ -1,6 +1,5 @@
 #include "bench/measure/stats/estimate.hpp"
 
-#include "bench/measure/stats/moments.hpp"
 #include "engine/base/error.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
@@ -154,6 +153,19 @@ double plain_margin(const Sample& sample, int blocks, double level) {
 }
 
 } // namespace
+
+double mean_of(std::span<const double> sample) {
+    return std::accumulate(sample.begin(), sample.end(), 0.0) / static_cast<double>(sample.size());
+}
+
+double standard_deviation(std::span<const double> sample) {
+    const double mean = mean_of(sample);
+    double squares = 0;
+    for (const double value : sample) {
+        squares += (value - mean) * (value - mean);
+    }
+    return std::sqrt(squares / static_cast<double>(sample.size() - 1));
+}
 
 double percent_of_log(double log_ratio) {
     return 100 * std::expm1(log_ratio);

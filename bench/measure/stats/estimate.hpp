@@ -9,6 +9,12 @@
 
 namespace fuselab::bench {
 
+/// Of at least one value.
+double mean_of(std::span<const double> sample);
+
+/// Of at least two values, with Bessel's correction.
+double standard_deviation(std::span<const double> sample);
+
 /// What one block shows. A series of them is in the order timed.
 struct BlockChange {
     double log_ratio = 0;    // ln(base time / patch time)

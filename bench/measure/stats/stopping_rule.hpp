@@ -2,6 +2,8 @@
 // any stop: a verdict, the end of a budget, an interrupt. To resume, add the stored blocks and go on.
 #pragma once
 
+#include "bench/core/plan.hpp"
+#include "bench/core/verdict.hpp"
 #include "bench/measure/stats/block_summary.hpp"
 #include "bench/measure/stats/estimate.hpp"
 
@@ -72,5 +74,13 @@ bool clears_delta(const Estimate& estimate, double delta_percent);
 
 /// Whether one arm has more stalls than chance explains.
 bool stalls_are_uneven(const Judgement& judgement);
+
+/// The standard deviation of the blocks' numbers, apart from any advantage of the leader. Empty with fewer
+/// than three.
+std::optional<double> block_noise_percent(std::span<const Block> blocks, Series series);
+
+/// The best precision that so many blocks reach: a change of this size is found about every second
+/// time. Empty while the interval is unbounded.
+std::optional<double> resolution_percent(double noise_percent, int blocks, double level);
 
 } // namespace fuselab::bench

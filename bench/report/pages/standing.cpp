@@ -1,7 +1,7 @@
 #include "bench/report/pages/standing.hpp"
 
 #include "bench/checks/options.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/report/wording.hpp"
 
 #include <algorithm>

@@ -3,7 +3,6 @@
 #include "bench/run/fleet/frames.hpp"
 #include "bench/run/fleet/subrun.hpp"
 #include "bench/run/sweep/sweep.hpp"
-#include "bench/run/sweep/work_left.hpp"
 #include "bench/store/transfer.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/interrupt.hpp"

@@ -1,7 +1,7 @@
 #include "bench/run/fleet/slurm_needs.hpp"
 
 #include "bench/config/values.hpp"
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 #include "bench/system/command.hpp"
 #include "engine/base/strings.hpp"
 

@@ -2,11 +2,22 @@
 // settled.
 #pragma once
 
+#include "bench/measure/schedule/group.hpp"
 #include "bench/measure/schedule/rig.hpp"
 #include "bench/measure/schedule/timing_options.hpp"
 #include "bench/trace/options.hpp"
 
+#include <vector>
+
 namespace fuselab::bench {
+
+/// What remains to be done for a cell. A sweep asks only this, so a resumed run and a new one take the same
+/// path.
+bool wants_census(const Cell& cell);
+bool wants_block(const Cell& cell);
+
+/// With only those of their cells that have something left.
+std::vector<Group> groups_with_work(const Run& run, const TimingOptions& timing, const Rig& rig);
 
 /// What an arm does wrong is recorded, and the sweep goes on. Bad input throws, and only before the first
 /// block. Interrupted passes through, and leaves `run` whole. It goes on from whatever `run` holds.

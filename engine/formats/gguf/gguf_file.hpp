@@ -1,16 +1,31 @@
 // A model on disk, in one GGUF file or in several parts, mapped for as long as this object lives.
 #pragma once
 
-#include "engine/formats/gguf/mapped_file.hpp"
 #include "engine/formats/gguf/parse.hpp"
 
+#include <cstddef>
 #include <filesystem>
 #include <map>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace fuselab::engine {
+
+/// A whole file, mapped read-only.
+class MappedFile {
+public:
+    /// Throws bad_input if the path is not a readable file. The message leaves the path to the caller.
+    explicit MappedFile(const std::filesystem::path& path);
+
+    [[nodiscard]] std::span<const std::byte> bytes() const { return {first_.get(), size_}; }
+
+private:
+    std::shared_ptr<const std::byte> first_;
+    std::size_t size_ = 0;
+};
 
 class GgufFile {
 public:

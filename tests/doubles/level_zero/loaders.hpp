@@ -1,7 +1,7 @@
 // The real Level Zero loaders that tests run on, and the environment that puts the test driver under one.
 #pragma once
 
-#include "bench/core/environment.hpp"
+#include "bench/core/properties.hpp"
 #include "bench/system/folders.hpp"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
-#include "bench/measure/devices/device_locks.hpp"
 #include "bench/measure/devices/gate.hpp"
 #include "bench/measure/devices/placement.hpp"
+#include "bench/measure/devices/pool.hpp"
 #include "bench/system/capture.hpp"
 #include "bench/system/folders.hpp"
 #include "tests/engine/support/missing_gpu.hpp"

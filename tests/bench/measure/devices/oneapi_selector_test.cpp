@@ -1,4 +1,4 @@
-#include "bench/measure/devices/oneapi_selector.hpp"
+#include "bench/measure/devices/intel.hpp"
 #include "engine/base/error.hpp"
 
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
 // The whole procedure on seeded, scripted timings: false verdicts stay rare and real effects are found. Each
 // scenario prints its row of the table in docs/statistics.md.
-#include "bench/measure/stats/order.hpp"
+#include "bench/measure/stats/block_summary.hpp"
 #include "bench/measure/stats/stopping_rule.hpp"
 
 #include <fmt/core.h>

@@ -1,5 +1,4 @@
 // The procedure's reference values, and each branch of the stopping rule.
-#include "bench/measure/stats/noise.hpp"
 #include "bench/measure/stats/stopping_rule.hpp"
 #include "engine/base/error.hpp"
 

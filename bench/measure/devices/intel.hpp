@@ -1,4 +1,3 @@
-// Reads ONEAPI_DEVICE_SELECTOR, as far as it bears on Level Zero's GPUs.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-#include "bench/core/device_name.hpp"
+#include "bench/core/device.hpp"
 
 #include "engine/base/numbers.hpp"
 #include "engine/base/strings.hpp"
