@@ -1,9 +1,8 @@
 #include "bench/automation/github/watcher.hpp"
 
-#include "bench/automation/github/comment.hpp"
 #include "bench/automation/github/description.hpp"
 #include "bench/automation/github/posting.hpp"
-#include "bench/automation/github/project.hpp"
+#include "bench/automation/github/trust.hpp"
 #include "bench/config/values.hpp"
 #include "bench/store/results.hpp"
 #include "bench/system/interrupt.hpp"
@@ -12,59 +11,11 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <ctime>
-#include <map>
-#include <set>
-#include <span>
 
 namespace fuselab::bench::github {
 namespace {
-
-using CanWrite = std::function<bool(const std::string& login)>;
-
-/// Whether a writer opened it from a branch that strangers cannot push to: the repository's, or their own
-/// fork's.
-bool is_writers_own(const Pull& pull, const CanWrite& can_write) {
-    return (!pull.is_from_fork || pull.head_owner == pull.author) && can_write(pull.author);
-}
-
-/// A writer whose standing review approves this very head, or who asked for it in a comment.
-std::optional<std::string> approver(const std::string& head, std::span<const Review> reviews,
-                                    std::span<const Comment> comments, const CanWrite& can_write) {
-    std::map<std::string, const Review*> standing;
-    for (const Review& review : reviews) {
-        if (review.state != "COMMENTED" && review.state != "PENDING") {
-            standing[review.author] = &review;
-        }
-    }
-    for (const auto& [author, review] : standing) {
-        if (review->state == "APPROVED" && review->commit == head && can_write(author)) {
-            return author;
-        }
-    }
-    const Comment* request = last_request(head, comments, can_write);
-    return request == nullptr ? std::nullopt : std::optional(request->author);
-}
-
-/// The latest comment in which a writer asks for this head; null when there is none.
-const Comment* last_request(const std::string& head, std::span<const Comment> comments,
-                            const CanWrite& can_write) {
-    std::set<std::string> asked; // each costs a request, and a stranger may comment a thousand times
-    const auto found = std::find_if(comments.rbegin(), comments.rend(), [&](const Comment& comment) {
-        // A report is posted by a writer, but quotes what a stranger's program printed.
-        return !is_report(comment.body) &&
-               std::ranges::count(spoken_lines(comment.body), approval_line(head)) > 0 &&
-               asked.insert(comment.author).second && can_write(comment.author);
-    });
-    return found == comments.rend() ? nullptr : &*found;
-}
-
-/// The line by which a comment asks for a head to be measured.
-std::string approval_line(const std::string& head) {
-    return "/fuselab run " + head;
-}
 
 /// After each failed try but the last. A machine's trouble is mostly over at once, or else takes hours.
 constexpr std::array hours_to_wait{0, 0, 1, 4, 16};
