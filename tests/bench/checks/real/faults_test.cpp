@@ -71,14 +71,14 @@ protected:
         std::string line = flags.starts_with("run") ? flags + " --no-census" : "check " + flags;
         line += flags.find("--base ") == std::string::npos ? " --base BUILD" : "";
         line += flags.find("--patch ") == std::string::npos ? " --patch BUILD" : "";
-        line += flags.find("--check-starts") == std::string::npos ? " --check-starts 2" : "";
         if (GetParam().subject != Subject::dense) {
             line += fmt::format(" -p {0} -n {0} -ub {0}", GetParam().subject == Subject::trained ? 4 : 16);
         }
         Command command{
             {built_program("fuselab")}, {{"FUSELAB_DB", folder_.path() / "runs.db"}}, folder_.path()};
-        for (const std::string& word :
-             split_words(line + " --device CPU -t 1 --check-tokens 4 --check-seed 1 --format json")) {
+        for (const std::string& word : split_words(
+                 line +
+                 " --device CPU -t 1 --check-tokens 4 --check-starts 2 --check-seed 1 --format json")) {
             if (word.starts_with("FAULT_")) {
                 command.arguments.insert(
                     command.arguments.end(),
@@ -118,7 +118,8 @@ TEST_P(RealChange, GetsItsVerdict) {
     const nlohmann::json check = deciding_check(result["checks"]);
     const auto figure = [&](const char* key, double scale = 1) {
         const bool is_sized = check.contains(key) && check["bit_identical"] == false;
-        return is_sized ? fmt::format("{:.2g}", scale * check[key].get<double>()) : "";
+        const double value = is_sized ? check[key].get<double>() : 0;
+        return is_sized ? fmt::format("{:.2g}", value < 1e-4 ? 0 : scale * value) : "";
     };
     const std::string verdict =
         named<Verdict>(result["verdict"].get<std::string>(), "verdict") >= Verdict::passed
@@ -174,9 +175,9 @@ INSTANTIATE_TEST_SUITE_P(
                "wrong", "at batch 1,"},
         Change{"Wrong with three sequences in a batch", dense, "FAULT_WHEN=sequences", "wrong",
                "of 4 sequences"},
-        Change{"Wrong in 1 evaluation of 1,000", dense, "run FAULT_WHEN=call=1000 -p 0 --check-starts 32",
+        Change{"Wrong in 1 evaluation of 1,000", dense, "run FAULT_WHEN=call=1000 -p 0 --max-blocks 4",
                "wrong", ""},
-        Change{"Wrong in 1 start of 4", dense, "run FAULT_WHEN=start=4", "wrong", ""},
+        Change{"Wrong in 1 start of 4", dense, "run FAULT_WHEN=start=4 -p 0 --max-blocks 4", "wrong", ""},
         Change{"Sums in a random order", dense, "FAULT_JITTER=1", "wrong", "the base repeats itself"},
         Change{"Every norm 0.5% too large, `-npl 3`", dense, "FAULT_SCALE=1.005 -npl 3 -p 0 -n 8 -ub 16",
                "wrong", "too large"},
