@@ -218,19 +218,21 @@ private:
         const int row = own_row(segment) + warp_ % 2 * row_pairs;
         const int rows = segment.matrix->rows;
         float* output = segment.matrix->output;
-        if (row >= rows) {
-            return;
-        }
         if (!arguments_.products.converts) {
-            for_each_column(segment,
-                            [&](int column, int run, int i) { output[column * rows + row] = sums[run][i]; });
+            for_each_column(segment, [&](int column, int run, int i) {
+                if (row < rows) {
+                    output[column * rows + row] = sums[run][i];
+                }
+            });
             return;
         }
         std::byte* panel = reinterpret_cast<std::byte*>(output) + row % 8 * sizeof(half) +
                            std::size_t{line_bytes} * arguments_.products.columns * (row / panel_values);
         for_each_column(segment, [&](int column, int run, int i) {
-            *reinterpret_cast<std::uint16_t*>(panel + swizzled_offset(column, row / 8 % line_pieces)) =
-                pack_halves(sums[run][i], 0);
+            if (row < rows) {
+                *reinterpret_cast<std::uint16_t*>(panel + swizzled_offset(column, row / 8 % line_pieces)) =
+                    pack_halves(sums[run][i], 0);
+            }
         });
     }
 
@@ -238,11 +240,12 @@ private:
     /// 2].
     template <class Action>
     __device__ void for_each_column(const Segment& segment, Action&& action) const {
+        const int first = 2 * (kept(lane_index()) % 4); // else every index holds a register throughout
 #pragma unroll
         for (int run = 0; run < runs; ++run) {
 #pragma unroll
             for (int i = 0; i < 2; ++i) {
-                const int index = 8 * run + 2 * (lane_index() % 4) + i;
+                const int index = 8 * run + first + i;
                 const int column = segments_.column_of(segment, min(index, segment.columns - 1));
                 if (index < segment.columns) {
                     action(column, run, i);
