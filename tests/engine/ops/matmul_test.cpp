@@ -151,6 +151,11 @@ TEST_P(MatMulOp, Wide) {
     }
 }
 
+// On a card with 99 KB of shared memory, this leaves room for one slot of weights.
+TEST_P(MatMulOp, AsWideAsCudaAllows) {
+    check({53'248, 2, {{DataType::q8_0, 20}, {DataType::q8_0, 20}}, true, Prologue::weighted_norm});
+}
+
 // More rows than a large GPU has thread blocks in flight.
 TEST_P(MatMulOp, Tall) {
     for (const DataType type : weight_types) {

@@ -42,6 +42,24 @@ TEST(CudaLimits, PromptsGoToTheTensorCoresWhereTheWeightsAllow) {
     EXPECT_EQ(operand_type({.type = DataType::f32, .width = 4096}, 512), DataType::f32);
 }
 
+TEST(CudaLimits, AGroupStaysWithinOneFamilyOfKernels) {
+    const auto objection_to_q2_beside = [](DataType other) {
+        Builder builder(operand_type);
+        const auto product = [&](DataType type) {
+            const TensorId weights =
+                builder.declare({.type = type, .width = 256, .rows = 16, .role = Role::weight});
+            return Product{weights, {}, builder.result("product", 16, 1)};
+        };
+        const std::vector group = {product(DataType::q2_0), product(other)};
+        builder.append(MatMul{.input = builder.input(256, 1), .products = group});
+        builder.output(group.front().output);
+        const Graph graph = builder.finish();
+        return objection(graph, graph.nodes.back().op);
+    };
+    EXPECT_EQ(objection_to_q2_beside(DataType::tq1_0), std::nullopt);
+    EXPECT_THAT(objection_to_q2_beside(DataType::q4_0), Optional(HasSubstr("share no kernel")));
+}
+
 TEST(CudaLimits, AColumnMustFitInSharedMemory) {
     EXPECT_EQ(objection_to_product({.width = 53'248}), std::nullopt);
     EXPECT_THAT(objection_to_product({.width = 65'536}), Optional(HasSubstr("at most 53248")));
