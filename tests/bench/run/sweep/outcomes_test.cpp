@@ -172,7 +172,8 @@ TEST(Proof, LibrariesThatAWrapperHidesAreNotTakenOnTrust) {
 
 TEST(Proof, TwoBuildsMustNotShareALibrary) {
     const auto verify = [](Both<std::string> folders, Both<std::string> libraries) {
-        bench::Run run{.cells = {{.arms = {0, 1}}}};
+        bench::Run run;
+        run.cells.emplace_back().arms = {0, 1};
         for (const Side side : both_sides) {
             run.arms.push_back(
                 {.folder = folders[side], .files = {{libraries[side], "sum"}, {"/lib/libc.so.6", "c"}}});
@@ -184,6 +185,23 @@ TEST(Proof, TwoBuildsMustNotShareALibrary) {
     EXPECT_NO_THROW(verify({"/a", "/a/new"}, {"/a/libggml.so", "/a/new/libggml.so"}));
     EXPECT_THROW(verify({"/a", "/b"}, {"/a/libggml.so", "/a/libggml.so"}), Error);
     EXPECT_THROW(verify({"/a", "/b"}, {"/c/libllama.so", "/c/libllama.so"}), Error);
+}
+
+TEST(Proof, ARunThatWantsAGpuGivesNoVerdictOnTheCpu) {
+    const auto verify = [](const Settings& settings, const std::string& library) {
+        bench::Run run;
+        run.arms.resize(2, Arm{.files = {{library, "sum"}}});
+        Cell& cell = run.cells.emplace_back();
+        cell.arms = {0, 1};
+        cell.settings = settings;
+        cell.loaded.base = cell.loaded.patch = {{"devices", std::string("CPU")}};
+        require_sound(run, cell);
+    };
+    EXPECT_THROW(verify({{"gpu_layers", std::int64_t{99}}}, "libggml-cpu.so"), Error);
+    EXPECT_THROW(verify({}, "libggml-cuda.so"), Error);
+    EXPECT_NO_THROW(verify({}, "libggml-cpu.so"));
+    EXPECT_NO_THROW(verify({{"gpu_layers", std::int64_t{0}}}, "libggml-cuda.so"));
+    EXPECT_NO_THROW(verify({{"devices", std::string("CPU")}}, "libggml-cuda.so"));
 }
 
 TEST(RunVerdict, ChecksThatComparedNothingAreNoPass) {
