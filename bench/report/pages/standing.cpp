@@ -166,12 +166,12 @@ public:
                 ids[cell.id] = add_cell(patch, cell, base);
             }
         }
-        std::set<std::pair<Workload, CheckKind>> told = told_;
+        std::set<std::tuple<Workload, std::size_t, CheckKind>> told = told_;
         for (Check check : run.checks) {
             if (!ids.contains(check.cell)) {
                 continue;
             }
-            const std::pair key(workload_of(patch, run.cells.at(check.cell - 1)), check.kind);
+            const std::tuple key(workload_of(patch, run.cells.at(check.cell - 1)), base, check.kind);
             if (check.status == CheckStatus::failed ? faults.stands(check) : !told.contains(key)) {
                 check.cell = ids.at(check.cell);
                 merged_.checks.push_back(check);
@@ -189,7 +189,12 @@ public:
         }
     }
 
-    Run take() && { return std::move(merged_); }
+    Run take() && {
+        if (std::ranges::any_of(merged_.cells, [](const Cell& cell) { return cell.census.has_value(); })) {
+            std::ranges::for_each(merged_.cells, [](Cell& cell) { cell.why_no_census.clear(); });
+        }
+        return std::move(merged_);
+    }
 
 private:
     std::size_t base_of(const PatchInRun& patch) {
@@ -235,7 +240,7 @@ private:
     Run merged_;
     std::vector<PatchInRun> bases_;
     std::map<std::tuple<Workload, std::string, std::size_t>, std::size_t> places_;
-    std::set<std::pair<Workload, CheckKind>> told_;
+    std::set<std::tuple<Workload, std::size_t, CheckKind>> told_;
 };
 
 } // namespace

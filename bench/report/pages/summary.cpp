@@ -1,6 +1,7 @@
 #include "bench/report/pages/summary.hpp"
 
 #include "bench/core/arm_text.hpp"
+#include "bench/core/differences.hpp"
 #include "bench/report/checks.hpp"
 #include "bench/report/cost_section.hpp"
 #include "bench/report/pages/portable.hpp"
@@ -104,6 +105,11 @@ Document speeds_of(const Run& run) {
                             {"Verdict"}}};
     std::vector<const Cell*> cells;
     std::ranges::transform(run.cells, std::back_inserter(cells), [](const Cell& cell) { return &cell; });
+    if (std::ranges::any_of(cells, &Cell::timed)) { // the checks tell of those that were only checked
+        std::erase_if(cells, [](const Cell* cell) {
+            return !cell->timed() && !cell->failed() && !cell->why_not_timed.empty();
+        });
+    }
     std::ranges::stable_sort(cells, {}, [](const Cell* cell) {
         return std::tuple(hardware_of(*cell), model_text(*cell), cell->settings, cell->test.generate,
                           cell->test.prompt);
@@ -286,7 +292,12 @@ Summary summary_in(std::span<Store> stores, const std::string& named) {
             }
         }
     }
-    return summary_of(appearances(patch, runs));
+    const auto is_control = [](const PatchInRun& each) {
+        return are_identical(each.arm(Side::base), each.arm(Side::patch));
+    };
+    std::vector<PatchInRun> all = appearances(patch, runs);
+    std::erase_if(all, [&](const PatchInRun& each) { return is_control(each) != is_control(patch); });
+    return summary_of(all);
 }
 
 } // namespace fuselab::bench

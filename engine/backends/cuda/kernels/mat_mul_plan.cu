@@ -9,7 +9,7 @@ namespace {
 
 constexpr int task_widths[] = {32, 64, 128};
 
-/// In cycles of a multiprocessor, from an H100.
+/// In cycles of a multiprocessor: estimates for Hopper, which only rank the plans.
 struct Costs {
     double step;
     double task;    // to start it and to write its results

@@ -121,6 +121,15 @@ TEST_F(Findings, TheSummaryGathersEveryDatabaseWithTheWorstFirstAndNoLocalName) 
                     std::string(40, 'a'), std::string(40, 'b'))));
 }
 
+TEST_F(Findings, AControlRunIsNoEvidenceAboutThePatch) {
+    bench::Run control = paired_run("RTX 4090", 0);
+    control.arms[1].files = {{"libllama.so", "sum"}};
+    control.arms[0] = control.arms[1];
+    keep(control);
+    keep(paired_run("H100", 5));
+    EXPECT_THAT(summary(), AllOf(HasSubstr("H100"), Not(HasSubstr("4090"))));
+}
+
 TEST_F(Findings, AnUndecidedRunHidesNoLoss) {
     keep(paired_run("H100", -2));
     bench::Run brief = paired_run("H100", 5);
