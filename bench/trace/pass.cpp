@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -22,6 +23,7 @@ struct Sighting {
     std::optional<TimeSpan> overhead; // a shorter run of the same program, whose launches are taken off
     std::optional<LaunchCounts> own_counts;
     std::string log; // what the arm printed in the window
+    std::string overhead_log;
 };
 
 std::optional<LaunchCounts> own_counts(Session& session) {
@@ -38,29 +40,36 @@ std::optional<LaunchCounts> own_counts(Session& session) {
     return counts;
 }
 
-/// Such a program loads, warms up and ends within each request.
-bool is_counted_by_difference(Driver driver) {
-    return driver == Driver::llama_bench || driver == Driver::gbench || driver == Driver::operators;
+/// Such a program loads, warms up and ends within each request. Its log is counted whole, since a line may be
+/// printed only once, unless it would hold the filling of a cache.
+bool is_counted_by_difference(Driver driver, const Cell& cell, bool is_traced) {
+    return (driver == Driver::llama_bench || driver == Driver::gbench || driver == Driver::operators) &&
+           (is_traced || cell.depth() > 0);
 }
 
-Outcome<Sighting> run_long_then_short(Session& session, const Work& work) {
-    const std::int64_t start_ns = quiet_moment_ns();
-    std::int64_t middle_ns = 0;
-    const Outcome<std::int64_t> steps =
-        session.run_long_then_short(work, [&] { middle_ns = quiet_moment_ns(); });
+Outcome<Sighting> run_long_then_short(Session& session, const Work& work, std::string& log) {
+    Sighting sighting;
+    log.clear();
+    sighting.window.start_ns = quiet_moment_ns();
+    const Outcome<std::int64_t> steps = session.run_long_then_short(work, [&] {
+        sighting.window.end_ns = quiet_moment_ns();
+        sighting.log = std::exchange(log, {});
+    });
     if (!steps) {
         return steps.failure();
     }
-    return Sighting{
-        .steps = *steps, .window = {start_ns, middle_ns}, .overhead = TimeSpan{middle_ns, quiet_moment_ns()}};
+    sighting.steps = *steps;
+    sighting.overhead = TimeSpan{sighting.window.end_ns, quiet_moment_ns()};
+    sighting.overhead_log = std::exchange(log, {});
+    return sighting;
 }
 
-/// Empty unless the longer run had all the launches of the shorter.
-LaunchCounts without_overhead(LaunchCounts counts, const LaunchCounts& overhead) {
+/// Nothing unless the longer run had all the launches of the shorter.
+std::optional<LaunchCounts> without_overhead(LaunchCounts counts, const LaunchCounts& overhead) {
     for (const auto& [kernel, count] : overhead) {
         counts[kernel] -= count;
         if (counts[kernel] < 0) {
-            return {};
+            return std::nullopt;
         }
     }
     std::erase_if(counts, [](const auto& entry) { return entry.second == 0; });
@@ -88,11 +97,20 @@ Outcome<Sighting> run_counted(Session& session, const Cell& cell, bool by_differ
     static std::mutex one_at_a_time;
     const std::scoped_lock lock(one_at_a_time);
     if (by_difference) {
-        return run_long_then_short(session, work);
+        return run_long_then_short(session, work, log);
     }
     // The first time fills the cache, loads modules and captures graphs.
     if (const Outcome<double> warm_up = session.time(work); !warm_up) {
         return warm_up.failure();
+    }
+    // A recurrent state cannot go back, and is built again. One token that ends at the depth gets that done,
+    // since only CUPTI could tell that work from the work to be counted.
+    if (work.position > 0) {
+        const Work last_of_depth{
+            .test = {.generate = 1}, .position = work.position - 1, .context = work.context};
+        if (const Outcome<double> reached = session.time(last_of_depth); !reached) {
+            return reached.failure();
+        }
     }
     own_counts(session); // starts them afresh
     log.clear();
@@ -117,6 +135,16 @@ std::vector<TimeSpan> counted_spans(const Trace& trace, TimeSpan window) {
 
 CellCensus failed(const Failure& failure) {
     return {.why_not = failure.message, .failure = failure};
+}
+
+CellCensus census_of_log(const Sighting& sighting, const LogCounter& counter) {
+    LaunchCounts lines;
+    LaunchCounts overhead;
+    counter.count(sighting.log, lines);
+    counter.count(sighting.overhead_log, overhead);
+    const std::optional<LaunchCounts> added = without_overhead(lines, overhead);
+    return added ? CellCensus{.census = Census{"log", sighting.steps, *added}}
+                 : CellCensus{.why_not = "more of its work did not simply add lines"};
 }
 
 /// Starts an arm under one collector, or with its log turned up when there is no source.
@@ -159,12 +187,12 @@ public:
         for (const Outcome<Sighting>& sighting : sightings) {
             if (!sighting) {
                 counted.push_back(failed(sighting.failure()));
-            } else if (collector_) {
-                counted.push_back(census_of(*sighting, trace));
+            } else if (sighting->steps <= 0) {
+                counted.push_back({.why_not = "its program cannot set this work apart; `fuselab census -- "
+                                              "COMMAND` counts all of it"});
             } else {
-                Census census{"log", sighting->steps};
-                log_counter.count(sighting->log, census.launches);
-                counted.push_back({.census = census});
+                counted.push_back(collector_ ? census_of(*sighting, trace)
+                                             : census_of_log(*sighting, log_counter));
             }
         }
         return counted;
@@ -177,9 +205,9 @@ private:
         for (const Cell& cell : cells) {
             const Outcome<Properties> loaded = session().loaded();
             sightings.push_back(
-                loaded
-                    ? run_counted(session(), cell, collector_ && is_counted_by_difference(arm_.driver), log_)
-                    : loaded.failure());
+                loaded ? run_counted(session(), cell,
+                                     is_counted_by_difference(arm_.driver, cell, collector_ != nullptr), log_)
+                       : loaded.failure());
             if (!sightings.back() || &cell == &cells.back()) {
                 const std::optional<Failure> bad_end = session().finish(); // writes the trace
                 if (bad_end && sightings.back() && collector_) {
@@ -193,13 +221,9 @@ private:
 
     [[nodiscard]] CellCensus census_of(const Sighting& sighting, const Trace& trace) const {
         LaunchCounts traced = trace.counts(counted_spans(trace, sighting.window));
-        if (sighting.steps <= 0) {
-            return {
-                .why_not =
-                    "its program cannot set this work apart; `fuselab census -- COMMAND` counts all of it"};
-        }
         if (sighting.overhead && !traced.empty()) {
-            traced = without_overhead(traced, trace.counts(counted_spans(trace, *sighting.overhead)));
+            traced = without_overhead(traced, trace.counts(counted_spans(trace, *sighting.overhead)))
+                         .value_or(LaunchCounts{});
             if (traced.empty() && trace.problem().empty()) {
                 return {.why_not = "more of its work did not simply add launches"};
             }
