@@ -6,6 +6,7 @@
 #include "bench/system/library_watch.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 namespace fuselab::bench {
@@ -37,6 +38,9 @@ public:
 
     Footprint run(std::span<const std::size_t> arms) {
         const std::optional<std::int64_t> free_before = rig_.free_host_bytes();
+        for (const auto& card : cards_under(run_, group_.cells, rig_)) {
+            used_before_[card.get()] = card->used_memory_bytes();
+        }
         const double begun = rig_.seconds();
         for (const std::size_t arm : arms) {
             start(arm);
@@ -161,6 +165,9 @@ private:
             footprint.host_bytes += own_bytes;
             footprint.total_bytes += own_bytes + (held > 0 ? held : group_.model_bytes());
         }
+        if (was_disturbed(cards, used, arms)) {
+            forget_device_costs(arms);
+        }
         for (std::size_t card = 0; card < used.size(); ++card) {
             const std::int64_t free = cards[card]->identity().memory_bytes.value_or(0) - used[card];
             if (free > 0 && loaded[card] > used[card]) {
@@ -170,6 +177,34 @@ private:
             }
         }
         return footprint;
+    }
+
+    /// A card tells only its total. When that does not come back to where it was, another program has taken
+    /// or freed memory meanwhile, which would be laid to an arm.
+    [[nodiscard]] bool was_disturbed(const Devices& cards, std::span<const std::int64_t> used,
+                                     std::span<const std::size_t> arms) {
+        constexpr std::int64_t harmless_bytes = 16'000'000; // less is never material
+        if (std::ranges::any_of(arms, [&](std::size_t arm) { return sessions_.has(arm); })) {
+            return false; // one that did not stay loaded was not weighed
+        }
+        for (std::size_t card = 0; card < used.size(); ++card) {
+            if (std::abs(used[card] - used_before_[cards[card].get()].value_or(used[card])) >
+                harmless_bytes) {
+                return true;
+            }
+        }
+        return false;
+    }
+
+    void forget_device_costs(std::span<const std::size_t> arms) {
+        for (const std::size_t index : group_.cells) {
+            for (const std::size_t arm : arms) {
+                if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
+                    run_.cells[index].costs[*side].erase(CostKind::device_memory);
+                    run_.cells[index].costs[*side].erase(CostKind::device_growth);
+                }
+            }
+        }
     }
 
     void note_start(std::size_t arm, const Usage& usage, std::int64_t held_bytes, bool is_on_cpu) {
@@ -189,6 +224,7 @@ private:
     Group& group_;
     const Rig& rig_;
     std::map<std::size_t, LibraryWatch> watches_;
+    std::map<const Device*, std::optional<std::int64_t>> used_before_;
     Sessions sessions_;
 };
 

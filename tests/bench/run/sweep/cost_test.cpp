@@ -66,6 +66,17 @@ TEST_F(Cost, OfALeakOnTheCardIsLaidToTheArmThatLeaks) {
     EXPECT_EQ(run.cells[0].costs.patch.at(CostKind::device_growth), 2e6);
 }
 
+TEST_F(Cost, OfAnotherProgramOnTheCardIsLaidToNoArm) {
+    ArmScript patch = like_a_gpu(1, 2);
+    patch.seconds = [&, usual = patch.seconds](const Request& request) {
+        *rig.card->reading.used_memory_bytes += request.start == 0 ? 2'000'000 : 0; // and never given back
+        return usual(request);
+    };
+    const auto run = run_with(patch);
+    EXPECT_EQ(headline(run).detail, "2 cells: 2 same");
+    EXPECT_TRUE(run_json(run)["cells"][0]["costs"]["device_memory_bytes"]["patch"].is_null());
+}
+
 TEST_F(Cost, OfAColdDiskIsNotTheArms) {
     ArmScript patch = like_a_gpu(1, 2);
     patch.appetite.extra_load_seconds = [](int start) { return start == 0 ? 9 : 0; };
