@@ -41,110 +41,149 @@ std::set<std::string> check_settings(const Run& run) {
 }
 
 /// Cells with one key share their checks. The file of a model may lie anywhere.
-using Workload = std::tuple<std::string, std::string, Settings>;
+struct Workload {
+    std::string gpu;
+    std::string model;
+    Settings settings;
 
-Workload workload_of(const PatchInRun& patch, const Cell& cell) {
-    std::string gpu = gpu_of(cell);
-    if (gpu.empty() && cell.loaded.base.empty() && !cell.timed()) { // one that did not load does not know it
-        const auto knows = [&](const Cell& other) {
-            return other.host == cell.host && other.settings == cell.settings && !gpu_of(other).empty();
+    auto operator<=>(const Workload&) const = default;
+};
+
+/// For each cell of the run. One that did not load does not know its GPU, and takes a neighbour's.
+std::vector<Workload> workloads_of(const Run& run) {
+    std::map<std::pair<std::string, Settings>, std::string> known;
+    for (const Cell& cell : run.cells) {
+        if (std::string gpu = gpu_of(cell); !gpu.empty()) {
+            known.try_emplace({cell.host, cell.settings}, std::move(gpu));
+        }
+    }
+    std::vector<Workload> workloads;
+    for (const Cell& cell : run.cells) {
+        std::string gpu = gpu_of(cell);
+        if (gpu.empty() && cell.loaded.base.empty() && !cell.timed()) {
+            gpu = known[{cell.host, cell.settings}];
+        }
+        if (gpu.empty() && names_cpu(devices_of(cell)) && run.machine.contains("cpu")) {
+            gpu = "CPU " + run.machine.at("cpu");
+        }
+        workloads.push_back({gpu, model_text(cell), cell.settings});
+    }
+    return workloads;
+}
+
+/// One appearance of a patch, indexed by what it ran and what it passed.
+class Evidence {
+public:
+    explicit Evidence(const PatchInRun& patch) : patch_(patch), workloads_(workloads_of(run())) {
+        for (const Cell& cell : run().cells) {
+            if (cell.arms == patch.arms) {
+                by_work_.emplace(work_of(cell), &cell);
+                by_workload_[workload_of(cell)].push_back(&cell);
+            }
+        }
+        for (const Check& check : run().checks) {
+            if (const Cell& cell = cell_of(check); cell.arms == patch.arms) {
+                passed_[{workload_of(cell), check.kind}] |= check.status == CheckStatus::passed;
+            }
+        }
+    }
+
+    [[nodiscard]] const PatchInRun& patch() const { return patch_; }
+    [[nodiscard]] const Run& run() const { return *patch_.run; }
+    [[nodiscard]] const Cell& cell_of(const Check& check) const { return run().cells.at(check.cell - 1); }
+    [[nodiscard]] const Workload& workload_of(const Cell& cell) const { return workloads_.at(cell.id - 1); }
+
+    [[nodiscard]] bool makes_good(const Evidence& earlier, const Cell& failed) const {
+        return has_cell_like(earlier, failed, [&](const Cell& own) {
+            return !own.failed() && (own.timed() || !earlier.run().timing_asked);
+        });
+    }
+
+    [[nodiscard]] bool makes_good(const Evidence& earlier, const Check& failed) const {
+        const Workload& workload = earlier.workload_of(earlier.cell_of(failed));
+        const auto again = passed_.find({workload, failed.kind});
+        // An arm's exit is only recorded when it goes wrong.
+        const bool passes =
+            again != passed_.end() ? again->second : failed.kind == CheckKind::exit && !run().checks.empty();
+        return passes && covers(earlier, earlier.by_workload_.at(workload)) &&
+               check_settings(run()) == check_settings(earlier.run());
+    }
+
+    [[nodiscard]] bool makes_good(const Evidence& earlier, const ExpectationResult& failed) const {
+        const auto holds = [&](const ExpectationResult& result) {
+            return result.patch_arm == patch_.arms.patch && result.text == failed.text &&
+                   result.status == ExpectationStatus::holds;
         };
-        const auto found = std::ranges::find_if(patch.run->cells, knows);
-        gpu = found == patch.run->cells.end() ? "" : gpu_of(*found);
+        return std::ranges::any_of(run().expectations, holds) &&
+               std::ranges::all_of(earlier.by_workload_,
+                                   [&](const auto& cells) { return covers(earlier, cells.second); });
     }
-    if (gpu.empty() && names_cpu(devices_of(cell)) && patch.run->machine.contains("cpu")) {
-        gpu = "CPU " + patch.run->machine.at("cpu");
+
+private:
+    /// The model, the settings and the test, on whatever GPU.
+    using Work = std::tuple<std::string, Settings, std::string>;
+
+    static Work work_of(const Cell& cell) { return {model_text(cell), cell.settings, cell.test.name()}; }
+
+    /// An arm that never started tells no GPU, and would have failed on any.
+    bool has_cell_like(const Evidence& earlier, const Cell& cell, const auto& counts) const {
+        const std::string& gpu = earlier.workload_of(cell).gpu;
+        const bool never_started = gpu.empty() && cell.loaded.base.empty();
+        const auto [first, last] = by_work_.equal_range(work_of(cell));
+        return std::any_of(first, last, [&](const auto& own) {
+            return counts(*own.second) && (never_started || workload_of(*own.second).gpu == gpu);
+        });
     }
-    return {gpu, model_text(cell), cell.settings};
-}
 
-/// An arm that never started tells no GPU, and would have failed on any.
-bool is_same_workload(const Workload& earlier, const Workload& later, bool never_started) {
-    return never_started
-               ? std::tie(get<1>(earlier), get<2>(earlier)) == std::tie(get<1>(later), get<2>(later))
-               : earlier == later;
-}
+    [[nodiscard]] bool covers(const Evidence& earlier, std::span<const Cell* const> cells) const {
+        return std::ranges::all_of(cells, [&](const Cell* cell) {
+            return has_cell_like(earlier, *cell, [](const Cell&) { return true; });
+        });
+    }
 
-bool has_cell_like(const PatchInRun& later, const PatchInRun& earlier, const Cell& cell, bool must_work) {
-    const Workload workload = workload_of(earlier, cell);
-    return std::ranges::any_of(later.run->cells, [&](const Cell& other) {
-        return other.arms == later.arms && other.test == cell.test &&
-               (!must_work || (!other.failed() && (other.timed() || !earlier.run->timing_asked))) &&
-               is_same_workload(workload, workload_of(later, other),
-                                get<0>(workload).empty() && cell.loaded.base.empty());
-    });
-}
-
-bool passes_again(const PatchInRun& later, const PatchInRun& earlier, const Check& failed) {
-    const Workload workload = workload_of(earlier, earlier.run->cells.at(failed.cell - 1));
-    const auto is_covered = [&](const Cell& cell) {
-        return cell.arms != earlier.arms || workload_of(earlier, cell) != workload ||
-               has_cell_like(later, earlier, cell, false);
-    };
-    const auto is_that_check = [&](const Check& check) {
-        const Cell& cell = later.run->cells.at(check.cell - 1);
-        return check.kind == failed.kind && cell.arms == later.arms && workload_of(later, cell) == workload;
-    };
-    const auto has_passed = [&](const Check& check) {
-        return check.status == CheckStatus::passed && is_that_check(check);
-    };
-    // An arm's exit is only recorded when it goes wrong.
-    const bool is_silent_pass = failed.kind == CheckKind::exit && !later.run->checks.empty() &&
-                                std::ranges::none_of(later.run->checks, is_that_check);
-    return (is_silent_pass || std::ranges::any_of(later.run->checks, has_passed)) &&
-           std::ranges::all_of(earlier.run->cells, is_covered) &&
-           check_settings(*later.run) == check_settings(*earlier.run);
-}
-
-bool holds_again(const PatchInRun& later, const PatchInRun& earlier, const ExpectationResult& failed) {
-    const auto is_covered = [&](const Cell& cell) {
-        return cell.arms != earlier.arms || has_cell_like(later, earlier, cell, false);
-    };
-    return std::ranges::all_of(earlier.run->cells, is_covered) &&
-           std::ranges::any_of(later.run->expectations, [&](const ExpectationResult& result) {
-               return result.patch_arm == later.arms.patch && result.text == failed.text &&
-                      result.status == ExpectationStatus::holds;
-           });
-}
+    PatchInRun patch_;
+    std::vector<Workload> workloads_;
+    std::multimap<Work, const Cell*> by_work_;
+    std::map<Workload, std::vector<const Cell*>> by_workload_;
+    std::map<std::pair<Workload, CheckKind>, bool> passed_;
+};
 
 /// Tells which faults of one appearance the later ones have left standing.
 class Faults {
 public:
-    Faults(const PatchInRun& patch, std::span<const PatchInRun> all) : patch_(patch) {
-        const auto own = std::ranges::find_if(
-            all, [&](const PatchInRun& each) { return each.run == patch.run && each.arms == patch.arms; });
-        later_ = {own == all.end() ? own : own + 1, all.end()};
-    }
+    Faults(const Evidence& own, std::span<const Evidence> later) : own_(own), later_(later) {}
 
     [[nodiscard]] bool stands(const Check& check) const {
-        return check.status == CheckStatus::failed &&
-               patch_.run->cells.at(check.cell - 1).arms == patch_.arms &&
-               std::ranges::none_of(
-                   later_, [&](const PatchInRun& later) { return passes_again(later, patch_, check); });
+        return check.status == CheckStatus::failed && own_.cell_of(check).arms == own_.patch().arms &&
+               !is_made_good(check);
     }
 
     [[nodiscard]] bool stands(const Cell& cell) const {
-        return cell.arms == patch_.arms && cell.failures.patch && !cell.failures.base &&
-               std::ranges::none_of(
-                   later_, [&](const PatchInRun& later) { return has_cell_like(later, patch_, cell, true); });
+        return cell.arms == own_.patch().arms && cell.failures.patch && !cell.failures.base &&
+               !is_made_good(cell);
     }
 
     [[nodiscard]] bool stands(const ExpectationResult& result) const {
-        return result.patch_arm == patch_.arms.patch && result.status == ExpectationStatus::fails &&
-               std::ranges::none_of(
-                   later_, [&](const PatchInRun& later) { return holds_again(later, patch_, result); });
+        return result.patch_arm == own_.patch().arms.patch && result.status == ExpectationStatus::fails &&
+               !is_made_good(result);
     }
 
 private:
-    const PatchInRun& patch_;
-    std::span<const PatchInRun> later_;
+    [[nodiscard]] bool is_made_good(const auto& fault) const {
+        return std::ranges::any_of(later_,
+                                   [&](const Evidence& later) { return later.makes_good(own_, fault); });
+    }
+
+    const Evidence& own_;
+    std::span<const Evidence> later_;
 };
 
 class Merger {
 public:
     /// The newest comes first.
-    void add(const PatchInRun& patch, const Faults& faults) {
-        const Run& run = *patch.run;
+    void add(const Evidence& evidence, const Faults& faults) {
+        const PatchInRun& patch = evidence.patch();
+        const Run& run = evidence.run();
         if (merged_.arms.empty()) {
             merged_ = {.id = run.id,
                        .title = run.title,
@@ -163,7 +202,7 @@ public:
         for (const Cell& cell : run.cells) {
             if (cell.arms == patch.arms &&
                 (!cell.failures.patch || cell.failures.base || faults.stands(cell))) {
-                ids[cell.id] = add_cell(patch, cell, base);
+                ids[cell.id] = add_cell(evidence, cell, base);
             }
         }
         std::set<std::tuple<Workload, std::size_t, CheckKind>> told = told_;
@@ -171,7 +210,7 @@ public:
             if (!ids.contains(check.cell)) {
                 continue;
             }
-            const std::tuple key(workload_of(patch, run.cells.at(check.cell - 1)), base, check.kind);
+            const std::tuple key(evidence.workload_of(evidence.cell_of(check)), base, check.kind);
             if (check.status == CheckStatus::failed ? faults.stands(check) : !told.contains(key)) {
                 check.cell = ids.at(check.cell);
                 merged_.checks.push_back(check);
@@ -217,15 +256,16 @@ private:
         return !cell.timed() ? 0 : cell.judgement->verdict == Verdict::inconclusive ? 1 : 2;
     }
 
-    int add_cell(const PatchInRun& patch, Cell cell, std::size_t base) {
+    int add_cell(const Evidence& evidence, Cell cell, std::size_t base) {
+        const Workload& workload = evidence.workload_of(cell);
         const auto [place, is_new] =
-            places_.try_emplace({workload_of(patch, cell), cell.test.name(), base}, merged_.cells.size());
+            places_.try_emplace({workload, cell.test.name(), base}, merged_.cells.size());
         cell.id = static_cast<int>(place->second) + 1;
         cell.arms = {base, 0};
-        if (const std::string& gpu = get<0>(get<0>(place->first)); !gpu.empty()) {
-            cell.loaded.patch[reported::gpu.key] = gpu;
+        if (!workload.gpu.empty()) {
+            cell.loaded.patch[reported::gpu.key] = workload.gpu;
         }
-        if (!patch.run->timing_asked && cell.why_not_timed.empty()) {
+        if (!evidence.run().timing_asked && cell.why_not_timed.empty()) {
             cell.why_not_timed = "not timed";
         }
         Cell& kept = is_new ? merged_.cells.emplace_back(cell) : merged_.cells[place->second];
@@ -283,7 +323,10 @@ std::vector<PatchInRun> appearances(const PatchInRun& patch, std::span<const Run
 }
 
 bool is_made_good(const PatchInRun& faulty, std::span<const PatchInRun> all) {
-    const Faults faults(faulty, all);
+    const auto own = std::ranges::find(all, faulty);
+    const Evidence evidence(faulty);
+    const std::vector<Evidence> later(own == all.end() ? own : own + 1, all.end());
+    const Faults faults(evidence, later);
     const auto stands = [&](const auto& finding) { return faults.stands(finding); };
     return std::ranges::none_of(faulty.run->checks, stands) &&
            std::ranges::none_of(faulty.run->cells, stands) &&
@@ -291,9 +334,10 @@ bool is_made_good(const PatchInRun& faulty, std::span<const PatchInRun> all) {
 }
 
 Run standing_findings(std::span<const PatchInRun> all) {
+    const std::vector<Evidence> evidence(all.begin(), all.end());
     Merger merger;
     for (std::size_t index = all.size(); index-- > 0;) {
-        merger.add(all[index], Faults(all[index], all));
+        merger.add(evidence[index], Faults(evidence[index], std::span(evidence).subspan(index + 1)));
     }
     return std::move(merger).take();
 }
@@ -301,8 +345,11 @@ Run standing_findings(std::span<const PatchInRun> all) {
 void judge_each_patch(Store& store, std::span<Result> results) {
     std::optional<std::int64_t> id;
     std::optional<Run> run;
-    std::map<std::pair<std::size_t, std::size_t>, std::pair<Verdict, bool>>
-        verdicts; // and whether a check fails
+    struct Judged {
+        Verdict verdict = Verdict::not_measured;
+        bool fails_a_check = false;
+    };
+    std::map<std::pair<std::size_t, std::size_t>, Judged> verdicts;
     for (Result& result : results) {
         if (std::exchange(id, result.run) != result.run) {
             const bool is_plain =

@@ -17,6 +17,7 @@ struct PatchInRun {
     Both<std::size_t> arms;
 
     [[nodiscard]] const Arm& arm(Side side) const { return run->arms.at(arms[side]); }
+    bool operator==(const PatchInRun&) const = default;
 };
 
 /// Whether the two patches are the same code, started alike.
