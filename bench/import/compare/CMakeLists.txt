@@ -1,3 +1,1 @@
-find_package(Boost 1.74 REQUIRED CONFIG)
-
-fuselab_library(compare PUBLIC fuselab::core fuselab::import PRIVATE fuselab::stats Boost::headers)
+fuselab_library(compare PUBLIC fuselab::core fuselab::import PRIVATE fuselab::stats)

@@ -2,7 +2,6 @@
 
 #include "bench/measure/stats/estimate.hpp"
 
-#include <boost/math/distributions/students_t.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -54,7 +53,7 @@ std::optional<Interval> interval_about(double change, const Both<Doubt>& doubts,
     if (!std::isfinite(freedom) || freedom <= 0) {
         return std::nullopt;
     }
-    const double multiplier = quantile(complement(boost::math::students_t(freedom), level / 2));
+    const double multiplier = students_t(freedom, level);
     const double reach = multiplier * std::sqrt(variance) + std::log1p(allowance_percent / 100);
     return Interval{percent_of_log(change - reach), percent_of_log(change + reach)};
 }

@@ -117,13 +117,6 @@ double sequence_margin(const Sample& sample, double level) {
            sample.standard_error();
 }
 
-double students_t(int degrees_of_freedom, double level) {
-    if (degrees_of_freedom < 1) {
-        return unbounded;
-    }
-    return quantile(complement(boost::math::students_t(degrees_of_freedom), level / 2));
-}
-
 double student_margin(const Sample& sample, double level) {
     return students_t(sample.degrees_of_freedom, level) * sample.standard_error();
 }
@@ -153,6 +146,15 @@ double plain_margin(const Sample& sample, int blocks, double level) {
 }
 
 } // namespace
+
+double students_t(double degrees_of_freedom, double level) {
+    // Boost would work in long double, whose set-up at the program's start aborts where that type is
+    // emulated.
+    using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+    using Distribution = boost::math::students_t_distribution<double, InDoubles>;
+    return degrees_of_freedom < 1 ? unbounded
+                                  : quantile(complement(Distribution(degrees_of_freedom), level / 2));
+}
 
 double mean_of(std::span<const double> sample) {
     return std::accumulate(sample.begin(), sample.end(), 0.0) / static_cast<double>(sample.size());

@@ -55,4 +55,7 @@ double precision_in_reach(double deviation, int blocks, double level);
 bool long_blocks_differ(std::span<const BlockChange> usual, std::span<const BlockChange> long_blocks,
                         double tolerance);
 
+/// The standard errors on each side of an interval that misses with the chance `level`.
+double students_t(double degrees_of_freedom, double level);
+
 } // namespace fuselab::bench
