@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(fuselab VERSION 0.1.0 LANGUAGES CXX
+project(fuselab VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Did a kernel fusion fire, is the output still right, and is it faster?")
 
 option(FUSELAB_TESTS "Build the tests and the kernel benchmarks" OFF)

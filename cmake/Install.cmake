@@ -10,6 +10,13 @@ foreach(file IN LISTS shipped)
 endforeach()
 install(DIRECTORY profiles deploy DESTINATION share/fuselab USE_SOURCE_PERMISSIONS)
 
+# In a file, so that a new commit compiles and links nothing; and last, so that a failed build keeps the old one.
+set(commit_file ${PROJECT_BINARY_DIR}/share/fuselab/commit)
+add_custom_target(commit ALL VERBATIM COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DFILE=${commit_file}
+                  -P ${PROJECT_SOURCE_DIR}/cmake/WriteCommit.cmake)
+add_dependencies(commit fuselab)
+install(FILES ${commit_file} DESTINATION share/fuselab OPTIONAL)
+
 install(FILES deploy/completion/bash DESTINATION share/bash-completion/completions RENAME fuselab)
 install(FILES deploy/completion/fish DESTINATION share/fish/vendor_completions.d RENAME fuselab.fish)
 install(FILES deploy/completion/zsh DESTINATION share/zsh/vendor-completions RENAME _fuselab)

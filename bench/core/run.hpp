@@ -30,7 +30,7 @@ struct Run {
     std::string title;
     std::string started;                        // UTC, ISO 8601
     std::vector<std::string> command_line;      // repeats the run
-    std::map<std::string, std::string> machine; // "host", "cpu", "fuselab"
+    std::map<std::string, std::string> machine; // "host", "cpu", "fuselab", "fuselab_commit"
     Provenance origin;
     double delta_percent = 0.5;
     double alpha = 0.05;

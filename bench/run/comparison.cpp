@@ -8,8 +8,11 @@
 #include "bench/run/sweep/sweep.hpp"
 #include "bench/store/run_claim.hpp"
 #include "bench/store/store.hpp"
+#include "bench/system/files.hpp"
+#include "bench/system/folders.hpp"
 #include "bench/system/interrupt.hpp"
 #include "bench/system/machine.hpp"
+#include "engine/base/strings.hpp"
 
 #include <fmt/core.h>
 
@@ -17,6 +20,15 @@
 
 namespace fuselab::bench {
 namespace {
+
+std::map<std::string, std::string> this_machine() {
+    std::map<std::string, std::string> machine{
+        {"host", host_name()}, {"cpu", processor_name()}, {"fuselab", std::string(version())}};
+    if (const auto commit = find_support_file("share/fuselab/commit")) {
+        machine["fuselab_commit"] = trimmed(read_file(*commit));
+    }
+    return machine;
+}
 
 /// With what a command such as `check` implies, so that `run` can go on with it.
 std::vector<std::string> settings_of(const RunRequest& request, const RunContext& context) {
@@ -62,9 +74,7 @@ public:
         Run run{.title = request_.title,
                 .started = utc_now(),
                 .command_line = context.command_line,
-                .machine = {{"host", host_name()},
-                            {"cpu", processor_name()},
-                            {"fuselab", std::string(version())}},
+                .machine = this_machine(),
                 .origin = {settings_of(request_, context),
                            request_.can_resume ? std::filesystem::current_path() : ""}};
         const Lineup lineup = build_lineup(request_, progress_);
