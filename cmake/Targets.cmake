@@ -66,9 +66,10 @@ function(fuselab_python_test name script)
                          ENVIRONMENT "FUSELAB_PROGRAM=$<TARGET_FILE:fuselab>;${test_ENVIRONMENT}")
 endfunction()
 
-# The targets of a folder and of all folders below it.
+# The targets of a folder and of all folders below it, but for those that only the linter sees.
 function(fuselab_targets_below folder result)
     get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+    list(FILTER targets EXCLUDE REGEX "_lint$")
     get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
     foreach(child IN LISTS children)
         fuselab_targets_below(${child} below)
@@ -84,4 +85,13 @@ function(fuselab_subdirectories)
         cmake_path(GET list PARENT_PATH folder)
         add_subdirectory(${folder})
     endforeach()
+endfunction()
+
+# fuselab_lint_only(NAME SOURCE [INCLUDE_FOLDER...]): puts a file that is compiled some other way into the compile
+# commands, where the linter finds it.
+function(fuselab_lint_only stem source)
+    set(name ${stem}_lint)
+    add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_include_directories(${name} SYSTEM PRIVATE ${ARGN})
 endfunction()

@@ -34,8 +34,9 @@ std::string as_valid_utf8(std::string_view bytes, const char* encoding) {
 std::string without_byte_order_mark(std::string_view bytes) {
     UErrorCode status = U_ZERO_ERROR;
     std::int32_t mark = 0;
-    const auto start = static_cast<std::int32_t>(bytes.substr(0, 8).size());
-    const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), start, &mark, &status);
+    const std::string_view start = bytes.substr(0, 8);
+    const char* encoding =
+        ucnv_detectUnicodeSignature(start.data(), static_cast<std::int32_t>(start.size()), &mark, &status);
     return encoding == nullptr ? std::string(bytes) : as_valid_utf8(bytes.substr(mark), encoding);
 }
 

@@ -15,11 +15,20 @@ struct Character {
     std::size_t width = 1; // in a terminal's columns
 };
 
-Character first_character(std::string_view text) {
+/// The first code point, negative where the text is not UTF-8, and its bytes.
+std::pair<UChar32, std::size_t> first_code(std::string_view text) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(text.data());
     std::size_t length = 0;
     UChar32 code = 0;
-    U8_NEXT_OR_FFFD(bytes, length, text.size(), code);
+    U8_NEXT(bytes, length, text.size(), code); // NOLINT(bugprone-inc-dec-in-conditions): inside ICU's macro
+    return {code, length};
+}
+
+Character first_character(std::string_view text) {
+    const auto [code, length] = first_code(text);
+    if (code < 0) {
+        return {length, 1};
+    }
     if ((U_GET_GC_MASK(code) & (U_GC_MN_MASK | U_GC_ME_MASK | U_GC_CF_MASK)) != 0) {
         return {length, 0};
     }
@@ -52,12 +61,10 @@ std::string printable(std::string_view text) {
         if (text.substr(i).starts_with("\x1b[")) {
             i = std::min(text.size(), text.find_first_not_of("0123456789;?", i + 2));
         } else {
-            std::size_t end = i;
-            UChar32 code = 0;
-            U8_NEXT(reinterpret_cast<const std::uint8_t*>(text.data()), end, text.size(), code);
+            const auto [code, length] = first_code(text.substr(i));
             const bool is_control = code < ' ' || code == 0x7f;
-            result += code < 0 ? "\uFFFD" : is_control ? " " : text.substr(i, end - i);
-            i = end - 1;
+            result += code < 0 ? "\uFFFD" : is_control ? " " : text.substr(i, length);
+            i += length - 1;
         }
     }
     return result;

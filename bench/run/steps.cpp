@@ -46,7 +46,8 @@ std::string label_of(const Arm& arm, const Additions& own) {
 
 } // namespace
 
-std::vector<analysis::Step> record_steps(StepRequest request) {
+std::vector<analysis::Step> record_steps(const StepRequest& asked) {
+    StepRequest request = asked;
     ArmRequest& arms = request.run.arms;
     const bool has_base = (!arms.bases.empty() && !arms.patches.empty()) || arms.own.base != arms.own.patch;
     if (!has_base) { // a merge-base would be built for nothing

@@ -18,7 +18,7 @@ struct StepRequest {
 };
 
 /// Builds the arms if need be. A base comes first, and only when one was named or told apart from the patch.
-std::vector<analysis::Step> record_steps(StepRequest request);
+std::vector<analysis::Step> record_steps(const StepRequest& asked);
 
 /// Plain or gzipped. Throws, naming the file, when it is damaged.
 std::vector<analysis::Step> load_steps(const std::filesystem::path& file);

@@ -85,7 +85,7 @@ Results Session::advance(std::span<const Token> tokens, Batch batch) {
         drafter_->catch_up();
     }
     const std::span<const std::int32_t> slots = sequence_.claim_slots(batch.snapshots);
-    const Results results = programs_.run(batch, {tokens, position(), slots});
+    Results results = programs_.run(batch, {tokens, position(), slots});
     sequence_.advance(tokens);
     if (drafter_) {
         drafter_->follow(results.hidden, slots);

@@ -137,11 +137,11 @@ bool Stage::keep_cmake_cache(const std::string& tree, const std::string& argumen
     return false;
 }
 
-void Stage::configured(const std::string& tree, const std::string& arguments) {
+void Stage::configured(const std::string& tree, const std::string& arguments) const {
     write_file(record("configured"), tree + "\n" + arguments);
 }
 
-void Stage::keep_unused_variables(const std::vector<std::string>& names) {
+void Stage::keep_unused_variables(const std::vector<std::string>& names) const {
     write_file(record("unused"), fmt::to_string(fmt::join(names, "\n")));
 }
 
@@ -149,14 +149,14 @@ std::vector<std::string> Stage::unused_variables() const {
     return entries_of(fs::exists(record("unused")) ? read_file(record("unused")) : "", '\n');
 }
 
-void Stage::start_compiling(const std::set<std::string>& artifacts) {
+void Stage::start_compiling(const std::set<std::string>& artifacts) const {
     std::set<std::string> all = this->artifacts();
     all.insert(artifacts.begin(), artifacts.end());
     write_file(record("artifacts"), fmt::to_string(fmt::join(all, "\n")));
     stamp(record("compiling"));
 }
 
-void Stage::end_compiling() {
+void Stage::end_compiling() const {
     fs::remove(record("compiling"));
 }
 

@@ -47,16 +47,16 @@ public:
     /// changes, so it is dropped, though not the compiled objects, unless only sources differ since it was
     /// written.
     bool keep_cmake_cache(const std::string& tree, const std::string& arguments);
-    void configured(const std::string& tree, const std::string& arguments);
+    void configured(const std::string& tree, const std::string& arguments) const;
 
     /// CMake names the variables that the project never read only when it writes a new cache.
-    void keep_unused_variables(const std::vector<std::string>& names);
+    void keep_unused_variables(const std::vector<std::string>& names) const;
     [[nodiscard]] std::vector<std::string> unused_variables() const;
 
     /// Between these two calls, a process that is killed may leave a half-written file that looks up to date.
     /// The next holder of the stage removes those.
-    void start_compiling(const std::set<std::string>& artifacts);
-    void end_compiling();
+    void start_compiling(const std::set<std::string>& artifacts) const;
+    void end_compiling() const;
 
     /// All that a target of any arm has made here, from the build folder.
     [[nodiscard]] std::set<std::string> artifacts() const;

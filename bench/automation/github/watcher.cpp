@@ -123,7 +123,7 @@ std::optional<Tries> Watcher::tries_at(const Pull& pull, std::span<const Comment
                                        bool may_measure) {
     const Comment* request =
         last_request(pull.head, comments, std::bind_front(&Project::can_write, &project_));
-    const Tries fresh{.request = request == nullptr ? 0 : request->id};
+    Tries fresh{.request = request == nullptr ? 0 : request->id};
     std::optional<Tries> known = ledger_.tries_at(pull);
     if (known && known->request >= fresh.request) {
         return known;

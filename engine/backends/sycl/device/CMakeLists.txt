@@ -31,4 +31,5 @@ add_custom_command(OUTPUT ${module}
 add_custom_target(fuselab_sycl_module DEPENDS ${module})
 set_property(TARGET fuselab_sycl_module PROPERTY FUSELAB_INCLUDES fuselab::sycl_backend) # it links nothing
 add_dependencies(fuselab_sycl_backend fuselab_sycl_module)
+fuselab_lint_only(sycl_module queues.cpp ${compiler_folder}/../include)
 install(PROGRAMS ${module} DESTINATION lib/fuselab)

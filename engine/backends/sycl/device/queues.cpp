@@ -100,7 +100,7 @@ public:
         try {
             wait();
             sycl::free(memory, context_);
-        } catch (const sycl::exception&) {
+        } catch (const sycl::exception&) { // NOLINT(bugprone-empty-catch)
             // The device is lost, and its memory with it.
         }
     }
