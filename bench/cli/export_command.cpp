@@ -1,4 +1,4 @@
-// fuselab export: stored runs for a spreadsheet, a script or a leaderboard.
+// fuselab export: stored runs for a spreadsheet, a script, a leaderboard or a repository.
 #include "bench/arms/engine_names.hpp"
 #include "bench/cli/run_selection.hpp"
 #include "bench/cli/subcommands.hpp"
@@ -7,7 +7,10 @@
 #include "bench/report/export/csv.hpp"
 #include "bench/report/export/localmaxxing.hpp"
 #include "bench/report/json_values.hpp"
+#include "bench/report/pages/portable.hpp"
+#include "bench/report/pages/standing.hpp"
 #include "bench/report/run_report.hpp"
+#include "bench/store/transfer.hpp"
 #include "bench/system/descriptor.hpp"
 #include "bench/system/files.hpp"
 #include "engine/base/strings.hpp"
@@ -19,10 +22,10 @@
 namespace fuselab::bench {
 namespace {
 
-enum class Form { csv, json, localmaxxing };
+enum class Form { csv, json, localmaxxing, database };
 
-constexpr std::array<std::string_view, 3> names_of(Form) {
-    return {"csv", "json", "localmaxxing"};
+constexpr std::array<std::string_view, 4> names_of(Form) {
+    return {"csv", "json", "localmaxxing", "database"};
 }
 
 struct ExportRequest {
@@ -53,11 +56,31 @@ std::vector<std::int64_t> chosen_runs(Store& store, const ResultFilter& filter,
     return ids;
 }
 
-std::string exported(const ExportRequest& request, const Invocation& invocation) {
+Form form_of(const ExportRequest& request, const Invocation& invocation) {
+    const std::string file = lower_case(request.file);
+    const bool wants_json = invocation.format == Format::json || file.ends_with(".json");
+    return request.form.value_or(file.ends_with(".db") ? Form::database
+                                 : wants_json          ? Form::json
+                                                       : Form::csv);
+}
+
+/// Adds to the runs that the file has.
+void write_database(const ExportRequest& request, const Invocation& invocation,
+                    const std::filesystem::path& file) {
+    if (file.empty()) {
+        throw Error(ErrorKind::bad_input, "a database cannot go to standard output", "name a file with -o");
+    }
     Store store = existing_store(invocation);
     const std::vector<std::int64_t> ids = chosen_runs(store, request.filter, invocation);
-    const bool wants_json = invocation.format == Format::json || lower_case(request.file).ends_with(".json");
-    const Form form = request.form.value_or(wants_json ? Form::json : Form::csv);
+    Store target(file);
+    merge(target, store, {.runs = {ids.begin(), ids.end()}, .change = [](Run run) {
+                              return without_local_names(std::move(run));
+                          }});
+}
+
+std::string exported(const ExportRequest& request, const Invocation& invocation, Form form) {
+    Store store = existing_store(invocation);
+    const std::vector<std::int64_t> ids = chosen_runs(store, request.filter, invocation);
     if (form == Form::localmaxxing) {
         if (invocation.operands.size() > 1) {
             throw Error(ErrorKind::bad_input, "a LocalMaxxing payload is of one run");
@@ -74,6 +97,7 @@ std::string exported(const ExportRequest& request, const Invocation& invocation)
     std::vector<Result> results = list_results(store.database(), ids, request.filter);
     std::ranges::sort(results, {},
                       [](const Result& result) { return std::tie(result.started, result.run, result.cell); });
+    judge_each_patch(store, results);
     return to_csv(results);
 }
 
@@ -83,11 +107,12 @@ int export_runs(const ExportRequest& request, const Invocation& invocation) {
         throw Error(ErrorKind::bad_input, file.string() + " is the database itself",
                     "choose another file with -o");
     }
-    const std::string text = exported(request, invocation);
-    if (file.empty()) {
-        write_output(text);
+    if (const Form form = form_of(request, invocation); form == Form::database) {
+        write_database(request, invocation, file);
+    } else if (file.empty()) {
+        write_output(exported(request, invocation, form));
     } else {
-        write_file(file, text);
+        write_file(file, exported(request, invocation, form));
     }
     return 0;
 }
@@ -120,7 +145,7 @@ Subcommand export_command() {
     const auto request = std::make_shared<ExportRequest>();
     request->submission.weight_type_in_file = weight_type_in_file;
     Options options{
-        {"as", "csv|json|localmaxxing", "What to write [csv; json for a .json file or with --format json]",
+        {"as", "csv|json|database|localmaxxing", "What to write [by the ending .json or .db; else csv]",
          [&form = request->form](const std::string& text) { form = named<Form>(lower_case(text), "form"); }},
         {"output",
          "FILE",
@@ -131,9 +156,10 @@ Subcommand export_command() {
     add_group(options, "Which runs", filter_options(request->filter));
     add_group(options, "LocalMaxxing", submission_options(request->submission));
     return {.name = "export",
-            .summary = "Write stored runs as CSV, JSON or a LocalMaxxing payload",
+            .summary = "Write stored runs as CSV, JSON, a database to publish or a LocalMaxxing payload",
             .examples =
                 "  fuselab export --gpu h100 -o h100.csv\n  fuselab export 7 9 --as json\n"
+                "  fuselab export --gpu h100 -o results/h100/runs.db\n"
                 "  fuselab export 7 --as localmaxxing --hf-id meta-llama/Llama-3.1-8B -o payload.json",
             .operands = {.name = "RUN",
                          .help = "Numbers of runs [all; for a payload, the last]",

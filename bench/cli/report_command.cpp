@@ -16,13 +16,17 @@ namespace {
 struct ReportRequest {
     Selection selection;
     std::string folder = "results";
+    std::vector<std::string> further_databases;
 };
 
 int report(ReportRequest request, const Invocation& invocation) {
     const std::filesystem::path folder = expand_home(request.folder);
     request.selection.runs = named_runs(invocation);
-    Store store = existing_store(invocation);
-    const Site site = build_site(store, request.selection);
+    if (!request.selection.runs.empty() && !request.further_databases.empty()) {
+        throw Error(ErrorKind::bad_input, "each database numbers its own runs", "choose them with filters");
+    }
+    std::vector<Store> stores = existing_stores(invocation, request.further_databases);
+    const Site site = build_site(stores, request.selection);
     write_site(site, folder);
 
     const std::string index = folder / "README.md";
@@ -47,7 +51,9 @@ Subcommand report_command() {
                      into(request->folder),
                      Arity::one,
                      {"-o", "--out"}},
-                    {"limit", "N", "The most runs on one page [12]", into(request->selection.most_runs, 1)}};
+                    {"limit", "N", "The most runs on one page [12]", into(request->selection.most_runs, 1)},
+                    {"with", "FILE", "Another database, whose pages join the index",
+                     into(request->further_databases), Arity::many}};
     add_group(options, "Which runs", filter_options(request->selection.filter));
     return {.name = "report",
             .summary = "Write a markdown page with plots for each GPU, and an index",

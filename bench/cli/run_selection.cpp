@@ -67,6 +67,15 @@ Store existing_store(const Invocation& invocation) {
     return store_to_read(file);
 }
 
+std::vector<Store> existing_stores(const Invocation& invocation, std::span<const std::string> further) {
+    std::vector<Store> stores;
+    stores.push_back(existing_store(invocation));
+    for (const std::string& file : further) {
+        stores.push_back(read_store(expand_home(file)));
+    }
+    return stores;
+}
+
 std::vector<ImportedFile> read_result_files(std::span<const std::string> names) {
     std::vector<ImportedFile> files;
     for (const std::string& name : names) {

@@ -3,7 +3,6 @@
 #include "bench/cli/subcommands.hpp"
 #include "bench/config/values.hpp"
 #include "bench/report/pages/summary.hpp"
-#include "bench/store/transfer.hpp"
 
 #include <memory>
 
@@ -11,11 +10,7 @@ namespace fuselab::bench {
 namespace {
 
 int summarise(const std::vector<std::string>& further, Invocation invocation) {
-    std::vector<Store> stores;
-    stores.push_back(existing_store(invocation));
-    for (const std::string& file : further) {
-        stores.push_back(read_store(expand_home(file)));
-    }
+    std::vector<Store> stores = existing_stores(invocation, further);
     const Summary summary =
         summary_in(stores, invocation.operands.empty() ? "" : invocation.operands.front());
     invocation.format = invocation.format == Format::text ? Format::markdown : invocation.format;

@@ -30,10 +30,11 @@ struct Offer {
 };
 
 /// It loads each run, which throws for one that is damaged.
-std::vector<Offer> offers_of(Store& source) {
+std::vector<Offer> offers_of(Store& source, const std::set<std::int64_t>& only) {
     std::vector<Offer> offers;
     source.database().for_each("SELECT id, uid FROM runs ORDER BY id", {},
                                [&](Row& row) { offers.push_back({row.integer(), row.text()}); });
+    std::erase_if(offers, [&](const Offer& offer) { return !only.empty() && !only.contains(offer.id); });
     for (Offer& offer : offers) {
         const std::int64_t steps_before = source.database().steps();
         static_cast<void>(source.load(offer.id));
@@ -102,14 +103,14 @@ Store store_to_read(const std::filesystem::path& file) {
                                                              : Store(database.copy());
 }
 
-std::vector<MergedRun> merge(Store& target, Store& source) {
-    const std::vector<Offer> offers = offers_of(source);
+std::vector<MergedRun> merge(Store& target, Store& source, const MergeChoice& choice) {
+    const std::vector<Offer> offers = offers_of(source, choice.runs);
     std::vector<MergedRun> merged;
     for (std::span<const Offer> left = offers; !left.empty();) {
         const std::span<const Offer> batch = take_batch(left);
         std::vector<Run> runs; // loaded while the target is free
         for (const Offer& offer : batch) {
-            runs.push_back(source.load(offer.id));
+            runs.push_back(choice.change(source.load(offer.id)));
         }
         std::vector<RunClaim> claims;
         target.database().transaction(Database::Access::write, [&] {

@@ -4,6 +4,8 @@
 
 #include "bench/store/store.hpp"
 
+#include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +35,11 @@ struct MergedRun {
     Merged outcome = Merged::added;
 };
 
+struct MergeChoice {
+    std::set<std::int64_t> runs;                                  // of the source; none means all
+    std::function<Run(Run)> change = [](Run run) { return run; }; // made to each on its way
+};
+
 /// A temporary copy, brought up to date there: the file is never changed, or made.
 Store read_store(const std::filesystem::path& file);
 
@@ -42,6 +49,6 @@ Store store_to_read(const std::filesystem::path& file);
 /// A run is known by its uid, whatever its number. A source with a damaged run adds nothing. Runs are written
 /// a few at a time, so that memory stays flat and other writers get their turn; each arrives whole or not at
 /// all.
-std::vector<MergedRun> merge(Store& target, Store& source);
+std::vector<MergedRun> merge(Store& target, Store& source, const MergeChoice& choice = {});
 
 } // namespace fuselab::bench

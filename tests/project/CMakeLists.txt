@@ -17,6 +17,8 @@ fuselab_python_test(Project.Includes includes_test.py ENVIRONMENT FUSELAB_TARGET
 
 fuselab_python_test(Project.CudaTargets cuda_targets_test.py ENVIRONMENT CMAKE=${CMAKE_COMMAND})
 
+fuselab_python_test(Project.Results results_test.py)
+
 fuselab_python_test(Project.Installation installation_test.py HEAVY
                     ENVIRONMENT CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CXX=${CMAKE_CXX_COMPILER})
 

@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
 #include <set>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -25,8 +27,10 @@ std::string without_folders(std::string text) {
         const std::size_t end = std::min(text.find_first_of(" \t\n'\",;)`", at), text.size());
         const std::string_view path = std::string_view(text).substr(at, end - at);
         const std::size_t last = path.substr(0, path.size() - 1).rfind('/');
-        const bool is_local = (at == 0 || opens_path.find(text[at - 1]) != std::string_view::npos) &&
-                              last != 0 && last != std::string_view::npos &&
+        const std::string_view before = std::string_view(text).substr(0, at);
+        const bool starts_here = at == 0 || opens_path.find(before.back()) != std::string_view::npos ||
+                                 before.ends_with("-I") || before.ends_with("-L");
+        const bool is_local = starts_here && last != 0 && last != std::string_view::npos &&
                               (path[0] == '/' || path[1] == '/') && !path.starts_with("//") &&
                               !path.starts_with("/usr/");
         text.erase(at, is_local ? last + 1 : 0);
@@ -46,7 +50,7 @@ public:
             }
             for (const Cell& cell : patch.run->cells) {
                 add_folder(std::filesystem::path(cell.model).parent_path());
-                hosts_.insert(cell.host);
+                hosts_.insert({cell.host, cell.place.starts_with("ssh:") ? cell.place.substr(4) : ""});
             }
             if (patch.run->machine.contains("host")) {
                 hosts_.insert(patch.run->machine.at("host"));
@@ -80,9 +84,55 @@ public:
         }
     }
 
+    void clean(Run& run) const {
+        clean_all(run.title, run.command_line, run.origin.settings, run.arms, run.cells, run.checks,
+                  run.expectations, run.warnings);
+    }
+
 private:
-    void clean(std::vector<Text>& texts) const {
-        std::ranges::for_each(texts, [&](Text& text) { clean(text.content); });
+    void clean_all(auto&... parts) const { (clean(parts), ...); }
+
+    void clean(Text& text) const { clean(text.content); }
+    void clean(Check& check) const { clean_all(check.summary, check.figures); }
+    void clean(ExpectationResult& result) const { clean(result.detail); }
+    void clean(Failure& failure) const { clean_all(failure.message, failure.log_tail); }
+
+    void clean(Arm& arm) const {
+        clean_all(arm.text, arm.wrapper, arm.command, arm.environment, arm.folder, arm.facts, arm.files,
+                  arm.build_failure);
+    }
+
+    void clean(Cell& cell) const {
+        clean_all(cell.model, cell.settings, cell.loaded.base, cell.loaded.patch, cell.failures.base,
+                  cell.failures.patch, cell.why_no_census, cell.why_not_timed);
+    }
+
+    void clean(Value& value) const {
+        if (auto* text = std::get_if<std::string>(&value)) {
+            clean(*text);
+        }
+    }
+
+    template <class Part>
+    void clean(std::optional<Part>& part) const {
+        if (part) {
+            clean(*part);
+        }
+    }
+
+    template <class Part>
+    void clean(std::vector<Part>& parts) const {
+        std::ranges::for_each(parts, [&](Part& part) { clean(part); });
+    }
+
+    /// The names too, since files are listed by their paths.
+    template <class Part, class Less>
+    void clean(std::map<std::string, Part, Less>& parts) const {
+        for (auto [name, part] : std::exchange(parts, {})) {
+            std::string own_name = name;
+            clean_all(own_name, part);
+            parts.emplace(std::move(own_name), std::move(part));
+        }
     }
 
     /// A space would otherwise be taken for the end of the path.
@@ -111,12 +161,29 @@ Words cmake_options(const Arm& arm) {
     return options;
 }
 
+bool names_a_place(std::string_view setting) {
+    constexpr std::array names{"db", "on", "ssh-option", "sbatch-option", "remote-program"};
+    return std::ranges::count(names, setting_name(setting)) > 0;
+}
+
 /// Whether the setting is about this machine, or is spelt out by the arms and their options.
 bool stays_here(std::string_view setting) {
-    constexpr std::array names{"base", "patch",    "ablate",     "repo",          "remote",         "onto",
-                               "like", "define",   "env-script", "wrap",          "jobs",           "title",
-                               "on",   "parallel", "ssh-option", "sbatch-option", "remote-program", "wait"};
-    return std::ranges::count(names, setting_name(setting)) > 0;
+    constexpr std::array names{"base",   "patch",      "ablate", "repo", "remote", "onto",     "like",
+                               "define", "env-script", "wrap",   "jobs", "title",  "parallel", "wait"};
+    return names_a_place(setting) || std::ranges::count(names, setting_name(setting)) > 0;
+}
+
+Words without_places(const Words& command_line) {
+    Words kept;
+    for (std::size_t index = 0; index < command_line.size(); ++index) {
+        const std::string_view word = command_line[index];
+        if (!word.starts_with("--") || !names_a_place(word.substr(2))) {
+            kept.emplace_back(word);
+        } else if (!contains(word, "=")) {
+            ++index; // its value
+        }
+    }
+    return kept;
 }
 
 } // namespace
@@ -124,6 +191,23 @@ bool stays_here(std::string_view setting) {
 Document without_local_names(Document document, std::span<const PatchInRun> all) {
     Cleaner(all).clean(document);
     return document;
+}
+
+Run without_local_names(Run run) {
+    const PatchInRun whole{&run, {}};
+    Cleaner({&whole, 1}).clean(run);
+    run.command_line = without_places(run.command_line);
+    run.origin = {.settings = std::move(run.origin.settings)};
+    std::erase_if(run.origin.settings, names_a_place);
+    run.machine.erase("host");
+    std::map<std::string, std::size_t> hosts;
+    for (Cell& cell : run.cells) {
+        if (!cell.host.empty()) {
+            cell.host = fmt::format("host {}", hosts.try_emplace(cell.host, hosts.size() + 1).first->second);
+        }
+        cell.place.clear();
+    }
+    return run;
 }
 
 std::string portable_command(const PatchInRun& patch) {

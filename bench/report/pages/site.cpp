@@ -14,6 +14,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <deque>
 
 namespace fuselab::bench {
 namespace {
@@ -44,9 +45,15 @@ Text linked(std::string words, std::string target) {
     return text;
 }
 
-class SiteBuilder {
+void add_file(Site& site, const std::string& file, const Document& document) {
+    site.files[file] = fmt::format("{}{}", signature, to_markdown(document));
+}
+
+/// Adds the pages of one database to a site.
+class PageBuilder {
 public:
-    SiteBuilder(Store& store, const Selection& selection) : store_(store), selection_(selection) {
+    PageBuilder(Store& store, const Selection& selection, Site& site)
+        : store_(store), selection_(selection), site_(site) {
         for (const std::int64_t id : selection.runs) {
             run(id); // one that is not there is an error, not an empty page
         }
@@ -103,15 +110,12 @@ public:
             document.emplace_back(Heading{"History", "", 2});
             add_plot(document, folder, {"history.svg", "The paired change, run by run"}, history);
         }
-        add_file(page.file, document);
+        add_file(site_, page.file, document);
         site_.pages.push_back(page);
     }
 
-    Site finish() {
-        site_.index = {Heading{"Results", "", 1}, lead_table(all_showings_), lead_legend(all_showings_)};
-        add_file(std::string(page_name), site_.index);
-        return std::move(site_);
-    }
+    /// For the index. They point into this builder's runs.
+    [[nodiscard]] const std::vector<Showing>& showings() const { return all_showings_; }
 
 private:
     struct Finding {
@@ -194,16 +198,12 @@ private:
         }
     }
 
-    void add_file(const std::string& file, const Document& document) {
-        site_.files[file] = fmt::format("{}{}", signature, to_markdown(document));
-    }
-
     Store& store_;
     const Selection& selection_;
+    Site& site_;
     std::map<std::int64_t, Run> runs_;
     std::vector<Result> faulty_; // the cells of every run that found a fault
     std::vector<Showing> all_showings_;
-    Site site_;
 };
 
 bool is_plot(const std::string& name) {
@@ -213,23 +213,31 @@ bool is_plot(const std::string& name) {
 
 } // namespace
 
-Site build_site(Store& store, const Selection& selection) {
-    SiteBuilder builder(store, selection);
-    std::map<std::string, std::vector<std::int64_t>> by_gpu;
-    for (const auto& [run, gpu] : find_runs(store.database(), selection.filter)) {
-        if (selection.runs.empty() || std::ranges::count(selection.runs, run) > 0) {
-            by_gpu[gpu].push_back(run);
+Site build_site(std::span<Store> stores, const Selection& selection) {
+    Site site;
+    std::deque<PageBuilder> builders;
+    std::vector<Showing> showings;
+    for (Store& store : stores) {
+        PageBuilder& builder = builders.emplace_back(store, selection, site);
+        std::map<std::string, std::vector<std::int64_t>> by_gpu;
+        for (const auto& [run, gpu] : find_runs(store.database(), selection.filter)) {
+            if (selection.runs.empty() || std::ranges::count(selection.runs, run) > 0) {
+                by_gpu[gpu].push_back(run);
+            }
         }
+        for (auto& [gpu, runs] : by_gpu) {
+            builder.add_page(gpu, std::move(runs));
+        }
+        std::ranges::copy(builder.showings(), std::back_inserter(showings));
     }
-    if (by_gpu.empty()) {
+    if (site.pages.empty()) {
         throw Error(ErrorKind::bad_input,
-                    fmt::format("no run in {} matches", store.database().file().string()),
+                    fmt::format("no run in {} matches", stores.front().database().file().string()),
                     "fuselab history lists them");
     }
-    for (auto& [gpu, runs] : by_gpu) {
-        builder.add_page(gpu, std::move(runs));
-    }
-    return builder.finish();
+    site.index = {Heading{"Results", "", 1}, lead_table(showings), lead_legend(showings)};
+    add_file(site, std::string(page_name), site.index);
+    return site;
 }
 
 void write_site(const Site& site, const fs::path& folder) {

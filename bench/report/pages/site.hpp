@@ -7,6 +7,7 @@
 
 #include <filesystem>
 #include <map>
+#include <span>
 
 namespace fuselab::bench {
 
@@ -28,8 +29,9 @@ struct Site {
     std::map<std::string, std::string> files; // by path from the report's folder
 };
 
-/// Throws bad input when nothing is selected.
-Site build_site(Store& store, const Selection& selection);
+/// Each database gets pages of its own, with its own numbers of runs. Throws bad input when nothing is
+/// selected.
+Site build_site(std::span<Store> stores, const Selection& selection);
 
 /// Also removes the plots that an earlier report left beside these pages. Refuses, before it writes anything,
 /// to replace a page that is not a report's.

@@ -145,18 +145,22 @@ Document tally_of_checks(const Run& run) {
     if (suites.empty()) {
         return {Heading{"Checks"}, Paragraph{{{"None was run.", Tone::caution}}}};
     }
-    Table table{.columns = {{"Check"}, {"Passed", Align::right}, {"Worst result"}}};
+    Table table{.columns = {{"Check"}, {"Passed", Align::right}, {"Worst result"}, {"Where"}}};
+    const CellWords words(run);
     for (const auto& [kind, checks] : suites) {
         const auto passed = std::ranges::count(checks, CheckStatus::passed, &Check::status);
         const Check* worst = std::ranges::min(checks, {}, [](const Check* check) {
             return std::tuple(check->status != CheckStatus::failed, check->status == CheckStatus::passed,
-                              find<bool>(check->figures, "bit_identical").value_or(false));
+                              !check->first_difference,
+                              find(check->figures, figure::bit_identical).value_or(false));
         });
         const bool is_pass = worst->status == CheckStatus::passed;
-        table.rows.push_back({std::string(name_of(kind)),
-                              {fmt::format("{}/{}", passed, checks.size()),
-                               worst->status == CheckStatus::failed ? Tone::bad : Tone::plain},
-                              (is_pass ? "" : in_words(name_of(worst->status)) + ": ") + worst->summary});
+        table.rows.push_back(
+            {std::string(name_of(kind)),
+             {fmt::format("{}/{}", passed, checks.size()),
+              worst->status == CheckStatus::failed ? Tone::bad : Tone::plain},
+             (is_pass ? "" : in_words(name_of(worst->status)) + ": ") + worst->summary,
+             checks.size() == 1 ? "" : place_of_finding(words, run.cells.at(worst->cell - 1))});
     }
     return {Heading{"Checks"}, table};
 }
@@ -198,10 +202,16 @@ Folded every_run(std::span<const PatchInRun> all, bool is_wrong) {
         const bool is_void = is_wrong && failed_check(part, 0) == nullptr;
         folded.content.emplace_back(Heading{fmt::format("{} UTC", minute_of(part.started)),
                                             is_void ? "" : headline(part).title.content, 4});
-        for (Document section : {Document{commits_of(part)}, is_void ? Document() : speed_section(part),
-                                 cost_section(part, Detail::full), launches_section(part, Detail::full),
-                                 checks_section(part), failures_section(part, Detail::full),
-                                 method_section(part, Detail::full), Document{warnings_of(*patch.run)}}) {
+        for (Document section :
+             {Document{commits_of(part)}, is_void || !part.timing_asked ? Document() : speed_section(part),
+              cost_section(part, Detail::full), launches_section(part, Detail::full), checks_section(part),
+              failures_section(part, Detail::full), method_section(part, Detail::full),
+              Document{warnings_of(*patch.run)}}) {
+            for (auto& piece : section) {
+                if (auto* heading = std::get_if<Heading>(&piece)) {
+                    heading->level = 5; // under its run's
+                }
+            }
             append(folded.content, std::move(section));
         }
     }

@@ -1,5 +1,7 @@
 #include "tests/bench/cli/fuselab_program.hpp"
 
+#include <fmt/core.h>
+
 #include <csignal>
 
 namespace fuselab::bench {
@@ -113,6 +115,49 @@ TEST_F(RunCommand, CountsDebugLinesOnRequest) {
     EXPECT_EQ(run["verdict"], "passed");
     EXPECT_EQ(run["cells"][0]["launches"]["source"], "log");
     EXPECT_EQ(run["cells"][0]["blocks"], 0);
+}
+
+TEST_F(RunCommand, LinesThatARefillOfTheCachePrintsAreNotCountedForDecoding) {
+    write_file(folder.path() / "recurrent.py", R"(
+import json, sys
+held = 0
+for request in map(json.loads, sys.stdin):
+    if request["op"] == "time":
+        if request["position"] != held and len(sys.argv) > 1:
+            print("fused prompt", file=sys.stderr, flush=True)
+        held = request["position"] + request["prompt"] + request["generate"]
+    replies = {"load": {"ok": True}, "time": {"seconds": 0.1}}
+    print(json.dumps(replies.get(request["op"], {"error": "unsupported"})), flush=True)
+)");
+    const Json run =
+        json_of("run --base 'worker:python3 recurrent.py' --patch 'worker:python3 recurrent.py fused'"
+                " -m m -p 0 -d 64 --quick --count-log 'fused (\\w+)' --expect-fires prompt",
+                1);
+    EXPECT_EQ(run["verdict"], "not_fired");
+}
+
+TEST_F(RunCommand, AnExportGivesEachPatchItsOwnVerdict) {
+    EXPECT_EQ(fuselab("run --base cmd:true --patch cmd:false --patch 'cmd:true 1' --max-blocks 1").exit.code,
+              1);
+    EXPECT_THAT(
+        fuselab("export").output,
+        ::testing::ContainsRegex("cmd:false[^\n]*,broken\r\n[^\n]*cmd:true 1[^\n]*,inconclusive\r\n"));
+}
+
+TEST_F(RunCommand, RunsExportedAsADatabaseKeepTheirIdentityAndLoseTheirPaths) {
+    for (const char* title : {"left", "kept"}) {
+        json_of(
+            fmt::format("run --patch 'cmd:ls {}' --max-blocks 1 --title {}", folder.path().string(), title),
+            0);
+    }
+    for (int time = 0; time < 2; ++time) {
+        EXPECT_EQ(fuselab("export --title kept -o public/runs.db").exit.code, 0);
+    }
+    const Json run = json_of("show --db public/runs.db", 0);
+    EXPECT_EQ(run["run"], 1);
+    EXPECT_EQ(run["title"], "kept");
+    EXPECT_EQ(read_file(folder.path() / "public/runs.db").find(folder.path().string()), std::string::npos);
+    expect_refusal("export --as database", "name a file with -o");
 }
 
 TEST_F(RunCommand, TimesCommandsAndBenchmarks) {

@@ -50,6 +50,8 @@ class ReleasedDatabases(unittest.TestCase):
     def assert_shows(self, database, runs):
         for then in runs:
             now = json.loads(self.fuselab(database, "show", str(then["run"]), "--format", "json", statuses=(0, 1, 3)))
+            # A release did not make the checks that have been added since, so its runs have those gaps too.
+            now["not_covered"] = [gap for gap in now["not_covered"] if gap != "the output of the timed work" or gap in then["not_covered"]]
             self.assertEqual(shared_part(now, then), shared_part(then, then))
 
     def test_it_is_read_written_to_and_merged_with_nothing_lost(self):

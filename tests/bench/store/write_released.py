@@ -36,7 +36,7 @@ def write(prefix):
     for part in ("bin", "lib", "share", "tests/scripted_nvidia"):  # so that no path of this checkout is stored
         shutil.copytree(BUILD / part, prefix / part)
     os.environ["FUSELAB_PROGRAM"] = str(prefix / "bin/fuselab")
-    sys.path.append(str(HERE.parent / "github"))
+    sys.path.append(str(HERE.parent / "automation/github"))
     from watch_test import WatchTest
 
     lab = WatchTest()

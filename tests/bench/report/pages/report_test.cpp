@@ -21,7 +21,7 @@ using Views = StoredRuns;
 TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("Intel(R) Arc(TM) B580", -2));
-    const Site site = build_site(store, {});
+    const Site site = build_site({&store, 1}, {});
     EXPECT_THAT(site.files,
                 ElementsAre(Key("README.md"), Key("intel-r-arc-tm-b580/README.md"),
                             Key("intel-r-arc-tm-b580/run-2-intervals.svg"),
@@ -45,7 +45,7 @@ TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
-    const Site site = build_site(store, {});
+    const Site site = build_site({&store, 1}, {});
     ASSERT_EQ(site.pages.size(), 1);
     EXPECT_EQ(site.pages.front().gpu, "NVIDIA H100");
     EXPECT_THAT(site.pages.front().runs, ElementsAre(2, 1));
@@ -61,7 +61,7 @@ TEST_F(Report, GivesEachSplitARowAndAFailedCellNoFigure) {
         run.cells.push_back(cell);
     }
     keep(run);
-    const Site site = build_site(store, {});
+    const Site site = build_site({&store, 1}, {});
     ASSERT_EQ(site.pages.size(), 1);
     EXPECT_THAT(site.files.at("h100/README.md"),
                 AllOf(HasSubstr("| CUDA0 | 10000 → 10000 |"), HasSubstr("cudaMalloc failed"),
@@ -73,7 +73,7 @@ TEST_F(Report, GivesAWrongPatchNoSpeedVerdict) {
     bench::Run run = paired_run("H100", 5);
     run.checks = {{.kind = CheckKind::logits, .cell = 1, .status = CheckStatus::failed}};
     keep(run);
-    EXPECT_THAT(build_site(store, {}).files.at("README.md"),
+    EXPECT_THAT(build_site({&store, 1}, {}).files.at("README.md"),
                 AllOf(HasSubstr("**wrong: the logits check fails**"), Not(HasSubstr("tg128 faster"))));
 }
 
@@ -86,11 +86,11 @@ TEST_F(Report, ShowsTheLatestFinishedRunOfAComparisonAndPlotsTheOthers) {
     bench::Run cut_short = paired_run("H100", 4);
     cut_short.finished = false;
     keep(cut_short);
-    const Site site = build_site(store, {});
+    const Site site = build_site({&store, 1}, {});
     EXPECT_THAT(site.pages.at(0).runs, ElementsAre(3, 2));
     EXPECT_TRUE(site.files.contains("h100/history.svg"));
-    EXPECT_THAT(build_site(store, {.runs = {1, 4}}).pages.at(0).runs, ElementsAre(1, 4));
-    EXPECT_THAT([&] { build_site(store, {.runs = {9}}); }, ThrowsMessage<Error>(HasSubstr("no run 9")));
+    EXPECT_THAT(build_site({&store, 1}, {.runs = {1, 4}}).pages.at(0).runs, ElementsAre(1, 4));
+    EXPECT_THAT([&] { build_site({&store, 1}, {.runs = {9}}); }, ThrowsMessage<Error>(HasSubstr("no run 9")));
 }
 
 TEST_F(Report, KeepsNamesFromOutsideAsText) {
@@ -98,7 +98,7 @@ TEST_F(Report, KeepsNamesFromOutsideAsText) {
     run.title = "@everyone <script> [x](y)";
     run.cells[1].census->patch.launches["k<1|2, `x`>&"] = 900;
     keep(run);
-    const Site site = build_site(store, {});
+    const Site site = build_site({&store, 1}, {});
     EXPECT_THAT(site.files.at("b-gpu/README.md"),
                 AllOf(HasSubstr("`` k<1\\|2, `x`>& ``"), Not(HasSubstr("@everyone")),
                       Not(HasSubstr("<script>")), Not(HasSubstr("[x](y)")), Not(HasSubstr("<b>"))));
@@ -108,16 +108,16 @@ TEST_F(Report, KeepsNamesFromOutsideAsText) {
 TEST_F(Report, ReplacesOnlyItsOwnFiles) {
     keep(paired_run("H100", 1));
     const std::filesystem::path out = folder.path() / "results";
-    write_site(build_site(store, {}), out);
+    write_site(build_site({&store, 1}, {}), out);
     write_file(out / "h100/versus.json", "{}");
     keep(paired_run("H100", 2));
-    write_site(build_site(store, {}), out);
+    write_site(build_site({&store, 1}, {}), out);
     EXPECT_FALSE(exists(out / "h100/run-1-intervals.svg"));
     EXPECT_TRUE(exists(out / "h100/run-2-intervals.svg"));
     EXPECT_TRUE(exists(out / "h100/versus.json"));
 
     write_file(out / "README.md", "my notes");
-    EXPECT_THAT([&] { write_site(build_site(store, {}), out); },
+    EXPECT_THAT([&] { write_site(build_site({&store, 1}, {}), out); },
                 ThrowsMessage<Error>(HasSubstr("was not written by fuselab")));
     EXPECT_EQ(read_file(out / "README.md"), "my notes");
 }

@@ -4,6 +4,7 @@
 #include "bench/report/pages/site.hpp"
 #include "bench/report/pages/summary.hpp"
 #include "bench/report/run_report.hpp"
+#include "bench/store/transfer.hpp"
 #include "tests/bench/report/pages/stored_runs.hpp"
 
 namespace fuselab::bench {
@@ -28,7 +29,7 @@ protected:
         return to_markdown(summary_in({&store, 1}, named).answer.document);
     }
     std::string index(const Selection& selection = {}) {
-        return build_site(store, selection).files.at("README.md");
+        return build_site({&store, 1}, selection).files.at("README.md");
     }
 };
 
@@ -85,6 +86,46 @@ TEST_F(Findings, EachPatchOfARunHasItsOwnVerdict) {
     EXPECT_THAT(to_csv({&all.at(3), 1}), EndsWith(",faster\r\n"));
     EXPECT_EQ(run_json(run).at("cells").at(1).at("verdict"), "wrong");
     EXPECT_EQ(run_json(run).at("cells").at(3).at("verdict"), "faster");
+}
+
+TEST_F(Findings, TokensThatPartAreAWorseResultThanIdenticalOnes) {
+    bench::Run parted = checked(CheckKind::tokens, CheckStatus::passed, "RTX 4090");
+    parted.checks[0].first_difference = 1;
+    parted.checks[0].summary = "they part at a near-tie";
+    keep(parted);
+    keep(checked(CheckKind::tokens, CheckStatus::passed));
+    EXPECT_THAT(summary(), ContainsRegex("tokens . 2/2 . they part at a near-tie .[^\n]*RTX 4090"));
+}
+
+TEST_F(Findings, ARunToPublishHoldsNoLocalName) {
+    const std::string path = "/home/secret/my fork/file";
+    bench::Run run = checked(CheckKind::logits, CheckStatus::passed);
+    run.title = run.checks[0].summary = path;
+    run.warnings = {"ssh on secret-box failed", "secret-box: see " + path};
+    run.command_line = {"fuselab",      "run",      "--db", path, "--on=ssh:secret-box",
+                        "--ssh-option", "-lsecret", "-m",   path};
+    run.machine["host"] = "secret-box";
+    run.origin = {{"on=ssh:secret-box", "model=" + path}, "/home/secret/my fork", {{path, ""}}, {{path, ""}}};
+    run.arms[1] = {.text = "dir:" + path,
+                   .wrapper = {path},
+                   .command = {path},
+                   .environment = {{"LD_PRELOAD", path}},
+                   .folder = path,
+                   .facts = {{"options", "-DCMAKE_CXX_FLAGS=-I/home/secret/include"}},
+                   .files = {{path, "sum"}}};
+    fail_cell(run.cells[0]);
+    run.cells[0].failures.patch->log_tail = "loading\n" + path;
+    run.cells[1].model = path;
+    run.cells[1].settings["lora"] = path;
+    run.cells[1].place = "ssh:secret-box";
+    run.cells[1].host = "secret-box";
+    ASSERT_THAT(pack(run), HasSubstr("secret"));
+
+    const bench::Run published = without_local_names(run);
+    EXPECT_EQ(pack(published).find("secret"), std::string::npos);
+    EXPECT_THAT(published.command_line, testing::ElementsAre("fuselab", "run", "-m", "file"));
+    EXPECT_EQ(published.arms[1].files.at("file"), "sum");
+    EXPECT_EQ(published.cells[1].blocks, run.cells[1].blocks);
 }
 
 TEST_F(Findings, TheSummaryGathersEveryDatabaseWithTheWorstFirstAndNoLocalName) {
