@@ -36,8 +36,8 @@ struct MergedRun {
 };
 
 struct MergeChoice {
-    std::set<std::int64_t> runs;                                  // of the source; none means all
-    std::function<Run(Run)> change = [](Run run) { return run; }; // made to each on its way
+    std::set<std::int64_t> runs;                      // of the source; none means all
+    std::function<Run(Run)> change = std::identity(); // made to each on its way
 };
 
 /// A temporary copy, brought up to date there: the file is never changed, or made.

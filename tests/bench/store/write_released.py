@@ -42,7 +42,8 @@ def write(prefix):
     lab = WatchTest()
     lab.setUp()
     lab.open_pull(token=9)
-    lab.watch(sandbox=False)
+    for _ in range(2):  # the second visit finds the pull request idle
+        lab.watch(sandbox=False)
     (lab.folder / "worker.sh").write_text("#!/bin/sh\n" + WORKER)
     (lab.folder / "worker.sh").chmod(0o755)
     for status, flags in RUNS:
