@@ -72,13 +72,10 @@ void Progress::round(const Run& run, std::span<const std::size_t> cells) {
         number = std::max(number, cell.blocks.size());
         states.push_back(labels_.at(index) + " " + state_of(run, cell));
     }
-    const std::string line =
-        fmt::format("round {}, {}: {}", number, elapsed_text(run.seconds), fmt::join(states, "; "));
-    if (is_terminal_) {
-        passing(line);
-    } else {
-        lasting(line);
-    }
+    const std::string figures = fmt::format("{}", fmt::join(states, "; "));
+    const std::scoped_lock lock(mutex_);
+    activity_ = fmt::format("after round {}: {}", number, figures);
+    show(fmt::format("round {}, {}: {}", number, elapsed_text(run.seconds), figures), !is_terminal_);
 }
 
 void Progress::show(const std::string& line, bool lasts) {
