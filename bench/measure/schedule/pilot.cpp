@@ -73,21 +73,34 @@ public:
         }
     }
 
-    /// One slow start may be chance, or a cold disk. A second, in the other order, tells.
+    /// One slow start may be chance, or a cold disk. On a GPU a second, in the other order, tells. A shared
+    /// processor can be slow for seconds on end, so there more are made while they are cheap.
     void confirm_slow_starts() {
-        const std::vector<std::size_t> cells = working_cells(run_, group_);
-        if (std::ranges::none_of(cells,
-                                 [&](std::size_t index) { return starts_differ(run_.cells[index]); })) {
-            return;
-        }
-        const std::vector<std::size_t> arms = arms_of(run_, cells, Side::patch);
-        const std::size_t at_once = group_.schedule == Schedule::resident ? arms.size() : 1;
-        for (std::size_t first = 0; first < arms.size(); first += at_once) {
-            retime_start(run_, group_, std::span(arms).subspan(first, at_once), rig_);
+        constexpr double most_seconds = 15;
+        const int most_starts = group_.on_gpu ? 1 : 5;
+        const double begun = rig_.seconds();
+        for (int start = 0; start < most_starts && any_starts_differ(); ++start) {
+            start_again(start % 2 == 0 ? Side::patch : Side::base);
+            if (rig_.seconds() - begun > most_seconds) {
+                break;
+            }
         }
     }
 
 private:
+    [[nodiscard]] bool any_starts_differ() const {
+        return std::ranges::any_of(working_cells(run_, group_),
+                                   [&](std::size_t index) { return starts_differ(run_.cells[index]); });
+    }
+
+    void start_again(Side first) {
+        const std::vector<std::size_t> arms = arms_of(run_, working_cells(run_, group_), first);
+        const std::size_t at_once = group_.schedule == Schedule::resident ? arms.size() : 1;
+        for (std::size_t next = 0; next < arms.size(); next += at_once) {
+            retime_start(run_, group_, std::span(arms).subspan(next, at_once), rig_);
+        }
+    }
+
     [[nodiscard]] bool fits(std::int64_t bytes) const { return bytes <= free_bytes_.value_or(INT64_MAX); }
 
     /// By the cards that the arms may take, and once they have loaded, by the GPU that they name.

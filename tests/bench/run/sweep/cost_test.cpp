@@ -94,6 +94,17 @@ TEST(Costs, WithNoCardToReadAreTheArmsOwnWordOrUnknown) {
     EXPECT_TRUE(run_json(run)["cells"][0]["costs"]["joules_per_token"]["patch"].is_null());
 }
 
+TEST(Costs, AProcessorThatIsSlowForAWhileIsNoNews) {
+    ArmScript unlucky = at_speed(512);
+    unlucky.seconds = [usual = unlucky.seconds](const Request& request) {
+        return *usual(request) * (request.start < 3 && request.number == 0 ? 1.6 : 1);
+    };
+    ScriptedRig rig;
+    rig.timing.max_blocks = 1;
+    EXPECT_THAT(headline(rig.run({unlucky, at_speed(512)})).detail,
+                ::testing::Not(::testing::HasSubstr("first request")));
+}
+
 TEST(Costs, AFirstRequestThatOnlyFollowsTheSpeedIsNoNews) {
     const auto run = ScriptedRig().run({at_speed(100), at_speed(200)});
     EXPECT_EQ(headline(run).detail, "2 cells: 2 faster");
