@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <map>
+#include <type_traits>
 #include <utility>
 
 namespace fuselab::bench::analysis {
@@ -30,6 +31,10 @@ template <class Value>
 Value field(const Json& record, const char* key) {
     if (!record.contains(key)) {
         throw damage(fmt::format("it has no '{}'", key));
+    }
+    // The library would cast a real number to an integer, however large. It iterates over a scalar as itself.
+    if (!std::is_floating_point_v<Value> && std::ranges::any_of(record[key], &Json::is_number_float)) {
+        throw damage(fmt::format("its '{}' has a number that is no 64-bit integer", key));
     }
     try {
         return record[key].get<Value>();

@@ -53,6 +53,8 @@ TEST(StepFile, NamesTheLineAndWhatIsWrongWithIt) {
     EXPECT_THAT(with("\"launch\":1", "\"launch\":5"), HasSubstr("launch 5 stands where 1 should"));
     EXPECT_THAT(with("\"ne\":[64,1,1,1]", "\"ne\":[64]"), HasSubstr("line 2: its 'ne' has the wrong form"));
     EXPECT_THAT(with("\"bytes\":256", "\"bytes\":-1"), HasSubstr("'bytes' is out of range"));
+    EXPECT_THAT(with("\"bytes\":256", "\"bytes\":5e49"), HasSubstr("is no 64-bit integer"));
+    EXPECT_THAT(with("\"ne\":[64,1,1,1]", "\"ne\":[64,1.5,1,1]"), HasSubstr("is no 64-bit integer"));
     EXPECT_THAT(with("\"pointers\"", "\"words\""), HasSubstr("it has no 'pointers'"));
     EXPECT_THAT(with("\"replay\":[2,3]", "\"replay\":[0,3]"), HasSubstr("is not a site"));
     EXPECT_THAT(complaint_about("model,tg128\n"), HasSubstr("line 1: it is no JSON object"));
