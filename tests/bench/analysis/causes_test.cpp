@@ -180,9 +180,10 @@ const std::string product_launches = "> quantize @3 @50 1us\n > product @8 @50 @
                                      "> quantize @3 @50 1us\n > product @9 @50 @5 45us\n";
 const std::string unfused = two_products + "> add @1 @6 @2 2us\n > norm @2 @3 4us\n > mul @3 @7 @3 2us\n";
 
-const Candidate& candidate_of(const Account& account, Opening kind, const Pattern& ops) {
-    const auto found = std::ranges::find_if(
-        account.candidates, [&](const Candidate& one) { return one.kind == kind && one.ops == ops; });
+const Candidate& candidate_of(const Account& account, Opening kind, std::initializer_list<std::string> ops) {
+    const auto found = std::ranges::find_if(account.candidates, [&](const Candidate& one) {
+        return one.kind == kind && one.ops == Pattern(ops);
+    });
     return account.candidates.at(found - account.candidates.begin());
 }
 

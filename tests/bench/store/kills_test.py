@@ -41,6 +41,7 @@ class Kills(unittest.TestCase):
         (self.folder / "worker").write_text(WORKER)
         (self.folder / "worker").chmod(0o755)
         self.random = random.Random(1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
 
     def start(self, database, *more):
         words = ["run", "--base", "worker:./worker", "--patch", "worker:./worker", "-m", "none", "-p", "0", "-n", "8",
