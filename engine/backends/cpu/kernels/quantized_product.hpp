@@ -217,7 +217,7 @@ private:
         const auto* ahead = reinterpret_cast<const std::byte*>(&step) + g * group_bytes + prefetch_bytes;
         FUSELAB_UNROLL
         for (std::size_t line = 0; line < group_bytes; line += 64) {
-            __builtin_prefetch(ahead + line, 0, 2);
+            __builtin_prefetch(ahead + line); // into L1: with L2, decoding is slower
         }
     }
 
