@@ -72,7 +72,7 @@ void Progress::round(const Run& run, std::span<const std::size_t> cells) {
         number = std::max(number, cell.blocks.size());
         states.push_back(labels_.at(index) + " " + state_of(run, cell));
     }
-    const std::string figures = fmt::format("{}", fmt::join(states, "; "));
+    const std::string figures = fmt::to_string(fmt::join(states, "; "));
     const std::scoped_lock lock(mutex_);
     activity_ = fmt::format("after round {}: {}", number, figures);
     show(fmt::format("round {}, {}: {}", number, elapsed_text(run.seconds), figures), !is_terminal_);

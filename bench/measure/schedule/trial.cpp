@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <numeric>
 
 namespace fuselab::bench {
@@ -197,27 +198,32 @@ private:
     }
 
     void forget_device_costs(std::span<const std::size_t> arms) {
-        for (const std::size_t index : group_.cells) {
-            for (const std::size_t arm : arms) {
-                if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
-                    run_.cells[index].costs[*side].erase(CostKind::device_memory);
-                    run_.cells[index].costs[*side].erase(CostKind::device_growth);
-                }
+        for (const std::size_t arm : arms) {
+            for (ArmCosts& costs : costs_of(arm)) {
+                costs.erase(CostKind::device_memory);
+                costs.erase(CostKind::device_growth);
             }
         }
     }
 
     void note_start(std::size_t arm, const Usage& usage, std::int64_t held_bytes, bool is_on_cpu) {
-        for (const std::size_t index : group_.cells) {
-            if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
-                ArmCosts& costs = run_.cells[index].costs[*side];
-                raise_cost(costs, CostKind::load, usage.load_seconds);
-                if (held_bytes > 0) {
-                    raise_cost(costs, is_on_cpu ? CostKind::host_memory : CostKind::device_memory,
-                               held_bytes);
-                }
+        for (ArmCosts& costs : costs_of(arm)) {
+            raise_cost(costs, CostKind::load, usage.load_seconds);
+            if (held_bytes > 0) {
+                raise_cost(costs, is_on_cpu ? CostKind::host_memory : CostKind::device_memory, held_bytes);
             }
         }
+    }
+
+    /// In each of the group's cells that the arm takes part in.
+    std::vector<std::reference_wrapper<ArmCosts>> costs_of(std::size_t arm) {
+        std::vector<std::reference_wrapper<ArmCosts>> costs;
+        for (const std::size_t index : group_.cells) {
+            if (const std::optional<Side> side = side_in(run_.cells[index], arm)) {
+                costs.emplace_back(run_.cells[index].costs[*side]);
+            }
+        }
+        return costs;
     }
 
     Run& run_;
