@@ -57,7 +57,7 @@ public:
     __device__ Multiplier(const MatMulArguments& arguments, Ring ring, Trades& trades, int warp)
         : arguments_(arguments), segments_(arguments), ring_(ring), trades_(trades), warp_(warp) {}
 
-    __device__ void run() {
+    __device__ __forceinline__ void run() {
         for (Segment segment; segments_.next(segment);) {
             Sums sums = {};
             if (segment.matrix->addend != nullptr && segment.first_tile == 0) {
@@ -74,7 +74,8 @@ private:
     static constexpr int runs = Columns / 8;
     using Sums = float[runs][4];
 
-    __device__ void accumulate(DataType type, int steps, Sums& sums) {
+    /// Inlined throughout, since panels cannot be in flight across a call.
+    __device__ __forceinline__ void accumulate(DataType type, int steps, Sums& sums) {
         if constexpr (std::is_same_v<Family, HighBit>) {
             if (type == DataType::f16) {
                 return accumulate<half>(steps, sums);
@@ -83,37 +84,60 @@ private:
                 return accumulate<nv_bfloat16>(steps, sums);
             }
         }
-        with_tile<Family>(type, [&]<class Tile>() { accumulate<Tile>(steps, sums); });
+        with_tile<Family>(type, [&]<class Tile>()
+                                    __attribute__((always_inline)) { accumulate<Tile>(steps, sums); });
     }
 
-    /// Each panel is unpacked while the one before is multiplied.
+    /// Each panel is unpacked while the one before is multiplied. The first starts ahead of the loop: else
+    /// the compiler holds registers for every type's panel at once, runs short, and overlaps nothing.
     template <class Format>
-    __device__ void accumulate(int steps, Sums& sums) {
+    __device__ __forceinline__ void accumulate(int steps, Sums& sums) {
+        static_assert(slot_panels == 2);
         FragmentA weights[slot_panels][panel_steps];
         Ring behind = ring_;
-        int step = 0;
+        Step<Format> step = next_step<Format>();
         settle(sums);
+        start(step, 0, weights[0], sums);
 #pragma unroll 1
-        do {
-            const std::byte* slot = ring_.front();
-            const Panel panels = Panel::at(slot);
-            ring_.skip();
-            const StepWeights<Format> packed(slot + Feeder<Columns>::weights_offset, warp_);
-#pragma unroll
-            for (int panel = 0; panel < slot_panels; ++panel) {
-#pragma unroll
-                for (int i = 0; i < panel_steps; ++i) {
-                    packed.unpack(panel, i, weights[panel][i]);
-                }
-                start_panel(sums, weights[panel], panels + panel * Feeder<Columns>::panel_bytes);
-                await_earlier_panels();
-                if (panel == 0 && step > 0) {
-                    behind.pop();
-                }
+        for (int left = steps - 1;; --left) {
+            start(step, 1, weights[1], sums);
+            if (left == 0) {
+                break;
             }
-        } while (++step < steps);
+            step = next_step<Format>();
+            start(step, 0, weights[0], sums);
+            behind.pop();
+        }
         await_panels(sums);
         behind.pop();
+    }
+
+    template <class Format>
+    struct Step {
+        Panel panels;
+        StepWeights<Format> weights;
+    };
+
+    template <class Format>
+    __device__ __forceinline__ Step<Format> next_step() {
+        const std::byte* slot = ring_.front();
+        ring_.skip();
+        if (segments_.gathers()) {
+            show_lane_copies_to_tensor_cores();
+        }
+        return {Panel::at(slot), {slot + Feeder<Columns>::weights_offset, warp_}};
+    }
+
+    /// Returns once the panel before this one is done.
+    template <class Format>
+    __device__ __forceinline__ void start(const Step<Format>& step, int panel,
+                                          FragmentA (&weights)[panel_steps], Sums& sums) const {
+#pragma unroll
+        for (int i = 0; i < panel_steps; ++i) {
+            step.weights.unpack(panel, i, weights[i]);
+        }
+        start_panel(sums, weights, step.panels + panel * Feeder<Columns>::panel_bytes);
+        await_earlier_panels();
     }
 
     /// Whether this block was the last of those that share the task. It then has the whole sums.

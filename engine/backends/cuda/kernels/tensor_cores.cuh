@@ -133,6 +133,11 @@ __device__ void await_panels(float (&sums)[Runs][4]) {
     settle(sums);
 }
 
+/// These tensor cores read shared memory as the bulk copy engine does, and not as lanes do.
+__device__ inline void show_lane_copies_to_tensor_cores() {
+    asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
 /// Waits for all but the last panel that was started.
 __device__ inline void await_earlier_panels() {
     asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
@@ -156,6 +161,8 @@ __device__ void start_panel(float (&sums)[Runs][4], FragmentA (&weights)[panel_s
 
 template <int Runs>
 __device__ void await_panels(float (& /*sums*/)[Runs][4]) {}
+
+__device__ inline void show_lane_copies_to_tensor_cores() {}
 
 __device__ inline void await_earlier_panels() {}
 
