@@ -5,7 +5,7 @@
 namespace fuselab::engine::cuda {
 
 CommandList::CommandList(std::span<const Queue> queues, bool overlap)
-    : queues_(queues), overlap_(overlap), after_kernel_(queues.size(), false) {
+    : queues_(queues), overlap_(overlap), after_kernel_(queues.size(), false), spreaders_(queues.size()) {
     for (const Queue& queue : queues) {
         select_card(queue.ordinal);
         events_.push_back(make_event());
@@ -21,6 +21,9 @@ void CommandList::launch(int queue, Launch launch, std::optional<std::size_t> no
     }
     kernels_.push_back({node, kernel.name});
     const bool overlaps = overlap_ && kernel.can_overlap && after_kernel_[queue] && !launch.starts_late;
+    if (overlap_ && kernel.can_overlap) {
+        spreaders_[queue].spread(launch, queues_[queue].card);
+    }
     commands_.push_back({queue, Kernel{std::move(launch), overlaps}});
     after_kernel_[queue] = true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/backends/cuda/queue.hpp"
+#include "engine/backends/cuda/spread.hpp"
 
 #include <map>
 #include <span>
@@ -56,6 +57,7 @@ private:
     bool overlap_;
     std::vector<Event> events_;      // by queue
     std::vector<bool> after_kernel_; // by queue: whether there is a kernel to overlap with
+    std::vector<Spreader> spreaders_;
     std::map<std::pair<int, const void*>, LoadedKernel> loaded_;
     std::vector<Command> commands_;
     std::vector<KernelTime> kernels_;

@@ -198,6 +198,7 @@ Objection objection_to(const Graph& graph, const Experts& op) {
     return first_of(
         {at_most(graph[op.input].rows, most_vector_tokens, "tokens in a block of experts"),
          objection_to_routing(graph[op.logits].width, op.chosen),
+         at_most(graph[op.input].width, widest_mat_vec, "values in a row of quantized weights"),
          at_most(shared_bytes(graph, op), least_shared_bytes, "bytes of experts in a thread block")});
 }
 

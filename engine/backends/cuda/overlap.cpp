@@ -76,10 +76,12 @@ Overlap overlap_of(const Graph& graph, const Node& node) {
                     return op != nullptr && op->experts == own->experts;
                 })};
     }
+    bool experts_come_first = false;
     for (const Node& later : nodes.subspan(index + 1)) {
         if (const MatMul* op = quantized_mat_vec_in(graph, later, node.device)) {
-            return {.next_mat_vec = op->experts ? nullptr : op};
+            return {.next_mat_vec = op->experts ? nullptr : op, .experts_come_first = experts_come_first};
         }
+        experts_come_first = experts_come_first || std::holds_alternative<Experts>(later.op);
     }
     return {};
 }

@@ -71,7 +71,9 @@ struct GroupScale {
         for (int distance = 1; distance < Lanes; distance *= 2) {
             largest = larger(largest, __shfl_xor_sync(whole_warp, largest, distance));
         }
-        return {largest * (1.0F / 127.0F), largest > 1e-30F ? __fdividef(127.0F, largest) : 0.0F};
+        float reciprocal = 0;
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(largest));
+        return {largest * (1.0F / 127.0F), largest > 1e-30F ? 127.0F * reciprocal : 0.0F};
     }
 
     /// In the low byte, where adding 1.5 * 2^23 leaves the nearest integer.

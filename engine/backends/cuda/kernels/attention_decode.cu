@@ -24,6 +24,7 @@ namespace {
 constexpr int key_warps = 8;
 constexpr int round_keys = key_warps * window_keys;
 constexpr int max_splits = 16;
+constexpr int few_heads = window_heads / 2;
 
 /// The most blocks that share out one token's keys.
 constexpr int max_split_blocks = 2 * arrival_counters / max_decode_tokens;
@@ -33,6 +34,7 @@ constexpr int unsplit_keys = 2 * round_keys;
 
 struct DecodeArguments {
     AttentionShape shape;
+    int block_heads;
     Heads query;
     Heads key; // this and the next four are for the fused form
     const float* value;
@@ -91,8 +93,8 @@ public:
           warp_(warp_index()),
           part_start_(blockIdx.x % parts * part_width),
           kv_head_(blockIdx.x / parts % shape_.kv_heads),
-          first_member_(blockIdx.x / parts / shape_.kv_heads * window_heads),
-          heads_(min(window_heads, shape_.group - first_member_)),
+          first_member_(blockIdx.x / parts / shape_.kv_heads * arguments.block_heads),
+          heads_(min(arguments.block_heads, shape_.group - first_member_)),
           position_(*shape_.position),
           keys_(position_ + blockIdx.y + 1),
           splits_(keys_ <= unsplit_keys ? 1 : min(static_cast<int>(gridDim.z), ceil_div(keys_, round_keys))) {
@@ -314,22 +316,30 @@ Launch decode_attention(const Site& site, const Attention& op, const AttentionSh
 
     // The splits do not depend on the number of tokens, so neither do a token's bits.
     const auto head_width = static_cast<int>(op.head_width);
-    const int teams_per_token =
-        shape.kv_heads * ceil_div(shape.group, window_heads) * (head_width / part_width_of(head_width));
+    const auto teams_with = [&](int heads) {
+        return shape.kv_heads * ceil_div(shape.group, heads) * (head_width / part_width_of(head_width));
+    };
     const int capacity = site.rows(op.cache.keys);
     const int blocks = std::min(site.card.multiprocessors, max_split_blocks);
     const int most_splits =
         capacity <= unsplit_keys ? 1 : std::min(max_splits, ceil_div(capacity, round_keys));
+    // Fewer heads finish sooner, but their blocks read the same keys: that pays only while the cache is
+    // short.
+    const int most_heads = teams_with(few_heads) * most_splits <= blocks / 4 ? few_heads : window_heads;
+    arguments.block_heads = ceil_div(shape.group, ceil_div(shape.group, most_heads));
+    const int teams_per_token = teams_with(arguments.block_heads);
     const int splits = std::clamp(blocks / teams_per_token, 1, most_splits);
-    const int prologue_warps = projections != nullptr ? std::min(shape.group, window_heads) + 2 : 0;
+    const int prologue_warps = projections != nullptr ? arguments.block_heads + 2 : 0;
     // Blocks start in order, so those of splits that may have no keys come last.
     const Grid grid{{teams_per_token, shape.tokens, splits},
                     std::max(key_warps, prologue_warps) * warp_threads};
-    return with_head_and_cache(site, op, [&]<int HeadWidth, class Cache>() {
+    Launch launch = with_head_and_cache(site, op, [&]<int HeadWidth, class Cache>() {
         return projections != nullptr
                    ? make_launch(flash_attention_vec<HeadWidth, Cache, RopeAndStore>, grid, arguments)
                    : make_launch(flash_attention_vec<HeadWidth, Cache, Rotated>, grid, arguments);
     });
+    launch.leaves_no_room = true;
+    return launch;
 }
 
 } // namespace fuselab::engine::cuda

@@ -224,7 +224,9 @@ __global__ void __maxnreg__(80) delta_net_vec(const __grid_constant__ DeltaArgum
 
 Launch recurrent_delta_net(const DeltaArguments& arguments) {
     const Grid grid{{arguments.value_heads}, delta_threads, arguments.tokens * sizeof(DeltaToken)};
-    return make_launch(delta_net_vec, grid, arguments);
+    Launch launch = make_launch(delta_net_vec, grid, arguments);
+    launch.leaves_no_room = true;
+    return launch;
 }
 
 DeltaArguments arguments_of(const Site& site, const DeltaNet& op) {

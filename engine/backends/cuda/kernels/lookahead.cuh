@@ -12,10 +12,9 @@ struct Lookahead {
     /// The blocks of the next mat-vec that begin in one of its matrices, each `block_bytes` after the last.
     struct Starts {
         const std::byte* first;
-        const std::byte* matrix_end;
+        std::size_t matrix_bytes;
         int block_bytes;
-        int first_block;
-        int end_block;
+        int blocks;
     };
 
     Starts starts[max_group_matrices];
@@ -27,19 +26,22 @@ struct Lookahead {
     __device__ void fetch_until(Condition is_time_to_leave, uint4& spare) const {
 #if __CUDA_ARCH__ >= 900
         constexpr int step_bytes = 16 << 10;
-        const int block = blockIdx.x;
-        const Starts& of = starts[min(lane_index(), count - 1)];
-        const bool fetches = lane_index() < count && of.first_block <= block && block < of.end_block;
-        const std::byte* begin = of.first + std::ptrdiff_t{block - of.first_block} * of.block_bytes;
-        const int bytes = fetches ? min(of.matrix_end - begin, std::ptrdiff_t{of.block_bytes}) : 0;
-        const int step = __popc(__ballot_sync(whole_warp, fetches)) > 1 ? step_bytes / 2 : step_bytes;
-        for (int offset = 0; __any_sync(whole_warp, offset < bytes) && !is_time_to_leave(); offset += step) {
-            if (const int size = min(step, bytes - offset); size > 0) {
-                asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(begin + offset), "r"(size)
-                             : "memory");
-                if (lane_index() == __ffs(__activemask()) - 1) {
-                    copy_16_bytes(&spare, begin + offset + size - sizeof spare);
-                }
+        int block = blockIdx.x;
+        int matrix = 0;
+        while (block >= starts[matrix].blocks) {
+            block -= starts[matrix].blocks;
+            if (++matrix == count) {
+                return;
+            }
+        }
+        const Starts& of = starts[matrix];
+        const std::size_t offset = std::size_t{1} * block * of.block_bytes;
+        const std::byte* next = of.first + offset;
+        int left = min(of.matrix_bytes - offset, static_cast<std::size_t>(of.block_bytes));
+        for (; left > 0 && !is_time_to_leave(); left -= step_bytes, next += step_bytes) {
+            if (const int size = min(step_bytes, left); lane_index() == 0) {
+                asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(next), "r"(size) : "memory");
+                copy_16_bytes(&spare, next + size - sizeof spare);
             }
             await_copies();
         }

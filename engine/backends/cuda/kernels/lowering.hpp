@@ -37,6 +37,7 @@ struct Overlap {
     /// An earlier one has the same experts, and lets no kernel start until they are chosen.
     bool experts_are_known = false;
     const MatMul* next_mat_vec = nullptr; // on this device, unless it has experts
+    bool experts_come_first = false;      // a block of them runs before that one, and keeps memory busy
 };
 
 /// Where a node runs.

@@ -12,6 +12,9 @@ namespace {
 constexpr int row_warps = 4;
 constexpr int row_threads = row_warps * warp_threads;
 
+/// Fetched together, and for the first of them before the kernels ahead have finished.
+constexpr int round_packets = 4;
+
 template <int Columns>
 struct RowSums {
     float dots[Columns] = {};
@@ -20,25 +23,49 @@ struct RowSums {
 
 /// This thread's share of one row's products, `Count` values at a time.
 template <int Columns, bool Normalises, int Count, class Value>
-__device__ RowSums<Columns> sum_row(const Products& products, const Value* weights) {
+__device__ __forceinline__ RowSums<Columns> sum_row(const Products& products, const Value* weights,
+                                                    bool awaits) {
     using Floats = Packet<float, Count>;
-    RowSums<Columns> sums;
-#pragma unroll(Columns == 1 ? 4 : 1)
-    for (int first = threadIdx.x * Count; first < products.width; first += row_threads * Count) {
-        const auto packet = Packet<Value, Count>::load(weights + first);
-        const bool weighted = Normalises && products.norm_weight != nullptr;
-        const Floats norm_weight = weighted ? Floats::load(products.norm_weight + first) : Floats{};
+    constexpr int stride = row_threads * Count;
+    const bool weighted = Normalises && products.norm_weight != nullptr;
+    const float* inputs[Columns];
 #pragma unroll
-        for (int column = 0; column < Columns; ++column) {
-            const int row = products.input_row(
-                min(static_cast<int>(blockIdx.y) * Columns + column, products.columns - 1));
-            const Floats x =
-                Floats::load(reinterpret_cast<const float*>(products.input) + row * products.width + first);
+    for (int column = 0; column < Columns; ++column) {
+        const int row =
+            products.input_row(min(static_cast<int>(blockIdx.y) * Columns + column, products.columns - 1));
+        inputs[column] = reinterpret_cast<const float*>(products.input) + row * products.width;
+    }
+    RowSums<Columns> sums;
+#pragma unroll 1
+    for (int start = 0; start < products.width; start += round_packets * stride) {
+        const int first = start + threadIdx.x * Count;
+        const auto load = [&]<class Each>(const Each* row, int packet) {
+            const int offset = first + packet * stride;
+            return offset < products.width ? Packet<Each, Count>::load(row + offset) : Packet<Each, Count>{};
+        };
+        float factors[round_packets][Count];
+#pragma unroll
+        for (int packet = 0; packet < round_packets; ++packet) {
+            const auto own = load(weights, packet);
+            const Floats norm_weight = weighted ? load(products.norm_weight, packet) : Floats{};
 #pragma unroll
             for (int i = 0; i < Count; ++i) {
-                sums.dots[column] =
-                    fmaf(packet[i], weighted ? x[i] * norm_weight[i] : x[i], sums.dots[column]);
-                sums.squares[column] = fmaf(x[i], x[i], sums.squares[column]);
+                factors[packet][i] = weighted ? own[i] * norm_weight[i] : own[i];
+            }
+        }
+        if (awaits && start == 0) {
+            await_predecessors();
+        }
+#pragma unroll
+        for (int column = 0; column < Columns; ++column) {
+#pragma unroll
+            for (int packet = 0; packet < round_packets; ++packet) {
+                const Floats x = load(inputs[column], packet);
+#pragma unroll
+                for (int i = 0; i < Count; ++i) {
+                    sums.dots[column] = fmaf(factors[packet][i], x[i], sums.dots[column]);
+                    sums.squares[column] = fmaf(x[i], x[i], sums.squares[column]);
+                }
             }
         }
     }
@@ -47,12 +74,13 @@ __device__ RowSums<Columns> sum_row(const Products& products, const Value* weigh
 
 /// Thread c, for c below Columns, gets the product of column c.
 template <int Columns, bool Normalises>
-__device__ __noinline__ float row_product(const Products& products, DataType type, const std::byte* row) {
-    __shared__ float partials[2][Columns][row_warps];
+__device__ __forceinline__ float row_product(const Products& products, DataType type, const std::byte* row,
+                                             bool awaits, float (&partials)[2][Columns][row_warps]) {
+    const float inverse_width = 1.0F / static_cast<float>(products.width);
     const RowSums<Columns> sums = with_float(type, [&]<class Value>() {
         const auto* weights = reinterpret_cast<const Value*>(row);
-        return products.width % 4 == 0 ? sum_row<Columns, Normalises, 4>(products, weights)
-                                       : sum_row<Columns, Normalises, 1>(products, weights);
+        return products.width % 4 == 0 ? sum_row<Columns, Normalises, 4>(products, weights, awaits)
+                                       : sum_row<Columns, Normalises, 1>(products, weights, awaits);
     });
 #pragma unroll
     for (int column = 0; column < Columns; ++column) {
@@ -70,12 +98,13 @@ __device__ __noinline__ float row_product(const Products& products, DataType typ
         dot += partials[0][threadIdx.x % Columns][warp];
         squares += partials[1][threadIdx.x % Columns][warp];
     }
-    __syncthreads();
-    return Normalises ? dot * rsqrtf(squares / static_cast<float>(products.width) + products.epsilon) : dot;
+    return Normalises ? dot * rsqrtf(fmaf(squares, inverse_width, products.epsilon)) : dot;
 }
 
 template <int Columns, bool Normalises>
-__global__ void __launch_bounds__(row_threads) mul_mat_vec_f(const __grid_constant__ Products products) {
+__global__ void __maxnreg__(Columns == 1 ? 64 : 128)
+    mul_mat_vec_f(const __grid_constant__ Products products) {
+    __shared__ float partials[2][2][Columns][row_warps]; // for each matrix, the products and the squares
     const bool gated = products.gated;
     int row = blockIdx.x;
     const Matrix& matrix = gated ? products.matrices[0] : locate(products, 1, row);
@@ -84,22 +113,25 @@ __global__ void __launch_bounds__(row_threads) mul_mat_vec_f(const __grid_consta
     };
 
     admit_successor();
-    if (products.experts == nullptr) {
+    int expert = 0;
+    if (products.experts != nullptr) {
+        await_predecessors();
+        expert = products.experts[blockIdx.y];
+    } else {
+#pragma unroll 1
         for (int offset = threadIdx.x * 64; offset < row_bytes(matrix); offset += row_threads * 64) {
             prefetch(matrix.weights + static_cast<std::size_t>(row) * row_bytes(matrix) + offset);
         }
     }
-    await_predecessors();
-
-    const int expert = products.experts != nullptr ? products.experts[blockIdx.y] : 0;
-    const auto product = [&](const Matrix& of) {
+    float result = 0;
+#pragma unroll 1
+    for (int side = 0; side < (gated ? 2 : 1); ++side) {
+        const Matrix& of = (&matrix)[side];
         const std::byte* weights =
             of.weights + expert * of.expert_bytes + static_cast<std::size_t>(row) * row_bytes(of);
-        return row_product<Columns, Normalises>(products, of.type, weights);
-    };
-    float result = product(matrix);
-    if (gated) {
-        result = silu(result) * product(products.matrices[1]);
+        const float product = row_product<Columns, Normalises>(
+            products, of.type, weights, side == 0 && products.experts == nullptr, partials[side]);
+        result = side == 0 ? product : silu(result) * product;
     }
     const std::size_t column = blockIdx.y * Columns + threadIdx.x;
     if (threadIdx.x < Columns && column < products.columns) {

@@ -98,7 +98,9 @@ private:
 /// Calls `action(ranking)` with the narrowest one that holds `count` experts.
 template <class Action>
 __device__ void with_ranking(const float* logits, int count, Action action) {
-    if (count <= max_experts / 2) {
+    if (count <= max_experts / 4) {
+        action(ExpertRanking<max_experts / 4 / warp_threads>(logits, count));
+    } else if (count <= max_experts / 2) {
         action(ExpertRanking<max_experts / 2 / warp_threads>(logits, count));
     } else {
         action(ExpertRanking<max_experts / warp_threads>(logits, count));

@@ -41,13 +41,17 @@ public:
     __device__ Ring(RingBarriers& barriers, std::byte* memory, RingShape shape, int consumer_warps,
                     int producer_warps = 1)
         : barriers_(barriers), memory_(memory), shape_(shape) {
-        if (static_cast<int>(threadIdx.x) < shape.slots) {
-            initialise(barriers.filled[threadIdx.x], producer_warps);
-            initialise(barriers.emptied[threadIdx.x], consumer_warps);
-#if __CUDA_ARCH__ >= 900
-            asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
+        // The lanes of one warp would take turns at it, so each slot goes to another warp.
+#pragma unroll 1
+        for (int slot = warp_index(); slot < shape.slots; slot += blockDim.x / warp_threads) {
+            if (lane_index() == 0) {
+                initialise(barriers.filled[slot], producer_warps * warp_threads);
+                initialise(barriers.emptied[slot], consumer_warps * warp_threads);
+            }
         }
+#if __CUDA_ARCH__ >= 900
+        asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+#endif
         __syncthreads();
     }
 
@@ -167,13 +171,11 @@ private:
 #endif
     }
 
+    /// Every lane arrives for itself, which costs less than having them meet first.
     __device__ void pass(std::uint64_t& barrier) {
-        __syncwarp();
-        if (lane_index() == 0) {
-            asm volatile(
-                "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(shared_address(&barrier))
-                : "memory");
-        }
+        asm volatile(
+            "{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }" ::"r"(shared_address(&barrier))
+            : "memory");
         skip();
     }
 

@@ -15,12 +15,16 @@ inline constexpr int warp_threads = 32;
 inline constexpr unsigned whole_warp = 0xffffffffU;
 
 __device__ inline int lane_index() {
-    return static_cast<int>(threadIdx.x) % warp_threads;
+    return static_cast<int>(threadIdx.x % warp_threads);
 }
 
-/// Read through a shuffle, so that the compiler knows it to be the same in every lane.
+/// Tells the compiler that a value is the same in every lane, and makes it keep that.
+__device__ inline int uniform(int value) {
+    return __shfl_sync(whole_warp, value, 0);
+}
+
 __device__ inline int warp_index() {
-    return __shfl_sync(whole_warp, static_cast<int>(threadIdx.x) / warp_threads, 0);
+    return uniform(static_cast<int>(threadIdx.x / warp_threads));
 }
 
 /// Makes the compiler work a value out here and keep it. Left alone, it works cheap values out again wherever
@@ -30,9 +34,10 @@ __device__ Integer kept(Integer value) {
     return __shfl_sync(whole_warp, value, lane_index());
 }
 
+/// The result is still known to point into global memory.
 template <class Value>
 __device__ Value* kept(Value* pointer) {
-    return reinterpret_cast<Value*>(kept(reinterpret_cast<std::uintptr_t>(pointer)));
+    return static_cast<Value*>(__cvta_global_to_generic(kept(__cvta_generic_to_global(pointer))));
 }
 
 /// The result is still known to point into shared memory.

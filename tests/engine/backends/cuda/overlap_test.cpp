@@ -78,6 +78,18 @@ TEST_F(CudaOverlap, NoneLooksAheadToExperts) {
     EXPECT_EQ(looks_ahead_from(products[0]), nullptr);
 }
 
+TEST_F(CudaOverlap, AMatVecKnowsWhenABlockOfExpertsComesBeforeTheNext) {
+    TensorId x = builder().input(width, 1);
+    for (int i = 0; i < 4; ++i) {
+        x = builder().matmul(weights(), x);
+    }
+    const auto products = finish(x);
+    products[2]->op = Experts{};
+    EXPECT_FALSE(overlap_of(graph(), *products[0]).experts_come_first);
+    EXPECT_TRUE(overlap_of(graph(), *products[1]).experts_come_first);
+    EXPECT_EQ(looks_ahead_from(products[1]), &std::get<MatMul>(products[3]->op));
+}
+
 TEST_F(CudaOverlap, ExpertsAreKnownOnlyAfterAMatVecHasAwaitedTheSameChoice) {
     const TensorId first_choice = chosen_experts();
     TensorId x = builder().input(width, 1);

@@ -1,0 +1,220 @@
+// A block's share of quantized strips times a few columns.
+//
+// Its last warp streams the tiles into a ring, and starts before the kernels ahead have finished: memory
+// stays busy while the activation is awaited. Each of the others multiplies the same tiles of every strip.
+// After a batch of strips their partial sums are added up, a thread for each output and always in one order,
+// so no result depends on how strips were dealt out or on how many columns there are.
+#pragma once
+
+#include "engine/backends/cuda/kernels/staging.cuh"
+#include "engine/graph/functions.hpp"
+
+namespace fuselab::engine::cuda {
+
+/// Where a thread's output lies.
+struct OutputPlace {
+    int row;
+    int column; // within the block
+};
+
+/// Whether this warp is there only to hold registers. It has then done so for as long as that matters.
+__device__ inline bool was_filling(int warp) {
+    if (warp > dot_warps) {
+        await_predecessors();
+    }
+    return warp > dot_warps;
+}
+
+template <class Arguments>
+Launch one_column_launch(void (*kernel)(Arguments), const Grid& grid, const Arguments& arguments) {
+    Launch launch = make_launch(kernel, grid, arguments);
+    launch.filling_threads = filling_threads;
+    return launch;
+}
+
+/// A warp's sums for lanes 4r + q, which hold rows r and r + 8 of a column.
+__device__ inline void store_partial(float* partials, int warp, float2 rows) {
+    reinterpret_cast<float2*>(partials)[warp * row_pairs + lane_index() / 4] = rows;
+}
+
+/// Of all warps, for one row of the strip.
+__device__ inline float sum_of_partials(const float* partials, int row) {
+    const float* own = partials + row % row_pairs * 2 + row / row_pairs;
+    float sums[4];
+#pragma unroll
+    for (int warp = 0; warp < dot_warps; ++warp) {
+        sums[warp % 4] = warp < 4 ? own[warp * strip_rows] : sums[warp % 4] + own[warp * strip_rows];
+    }
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+template <int Columns, class Family>
+class StripBlock {
+public:
+    /// Called by the whole block. Its units end with the matrix, if not before.
+    __device__ StripBlock(const StripPlan& plan, const Matrix* matrices, int first_unit, int units,
+                          StripShared& shared, std::byte* memory)
+        : plan_(plan),
+          matrices_(matrices),
+          shared_(shared),
+          ring_(*kept_shared(&shared.barriers), memory, plan.ring, dot_warps),
+          staged_{memory + plan.staged_offset, plan.tiles, Columns == 1 ? 1 : plan.columns},
+          partials_(reinterpret_cast<float*>(memory + plan.partials_offset)),
+          first_unit_(uniform(first_unit)),
+          end_row_(uniform(min((first_unit + units) * strip_rows, matrices[0].rows))) {}
+
+    /// For the last warp. A batch comes as a run of tiles from each matrix, and a run starts a new slot.
+    __device__ void stream(int expert) {
+#pragma unroll 1
+        for (int batch = first_unit_; batch * strip_rows < end_row_; batch += plan_.batch_units) {
+#pragma unroll 1
+            for (int side = 0; side < plan_.sides; ++side) {
+                const Matrix& matrix = matrices_[side];
+                const int strip_bytes = plan_.tiles * matrix.tile_bytes;
+                const int step = plan_.slot_tiles * matrix.tile_bytes;
+                const std::byte* source =
+                    matrix.weights + expert * matrix.expert_bytes + std::size_t{1} * batch * strip_bytes;
+#pragma unroll 1
+                for (int left = units_of(batch) * strip_bytes; left > 0; left -= step, source += step) {
+                    ring_.await_fewer_in_flight(plan_.slots_in_flight);
+                    ring_.template copy<Reuse::none>(ring_.acquire(), source, min(step, left));
+                    ring_.publish();
+                }
+            }
+        }
+    }
+
+    [[nodiscard]] __device__ const Ring& ring() const { return ring_; }
+
+    /// For the other warps. Each output's thread calls `begin(place)` before the products, and then
+    /// `finish(place, product)`. With two matrices that is silu(gate) * up. A warp has 32 adjacent rows of
+    /// one column.
+    template <class Begin, class Finish>
+    __device__ __forceinline__ void multiply(const Activation& input, int first_row, int warp, Begin begin,
+                                             Finish finish) {
+        const ColumnCursor<passes> columns(staged_);
+        Staging<Columns>(input, first_row, staged_).run(shared_.squares);
+#pragma unroll 1
+        for (int batch = first_unit_;;) {
+            const int units = units_of(batch);
+            if (has_output(batch, warp)) {
+                begin(place_in(batch, warp));
+            }
+#pragma unroll 1
+            for (int side = 0; side < plan_.sides; ++side) {
+                with_tile<Family>(matrices_[side].type, [&]<class Tile>() {
+                    multiply_run<Tile>(units, warp, columns, partials_of(side * plan_.batch_units, 0));
+                });
+            }
+            synchronise_first_warps<dot_warps>();
+            if (has_output(batch, warp)) {
+                const OutputPlace place = place_in(batch, warp);
+                finish(place, product_at(place, batch, input));
+            }
+            batch += plan_.batch_units;
+            if (batch * strip_rows >= end_row_) {
+                break;
+            }
+            synchronise_first_warps<dot_warps>();
+        }
+    }
+
+private:
+    static constexpr int passes = ceil_div(Columns, pass_columns);
+
+    __device__ int units_of(int batch) const {
+        return min(plan_.batch_units, static_cast<int>(ceil_div<unsigned>(end_row_, strip_rows)) - batch);
+    }
+
+    /// By side and unit, and then by column.
+    __device__ float* partials_of(int strip, int column) const {
+        return partials_ + (strip * staged_.columns + column) * partial_floats;
+    }
+
+    __device__ static OutputPlace place_in(int batch, unsigned warp) {
+        return {batch * strip_rows + static_cast<int>(warp / Columns) * warp_threads + lane_index(),
+                static_cast<int>(warp % Columns)};
+    }
+
+    __device__ bool has_output(int batch, int warp) const {
+        const OutputPlace place = place_in(batch, warp);
+        return place.row < min((batch + plan_.batch_units) * strip_rows, end_row_) &&
+               place.column < staged_.columns;
+    }
+
+    /// Every warp lets go of every slot, whether or not it has a tile there.
+    template <class Tile>
+    __device__ __forceinline__ void multiply_run(int strips, int warp, const ColumnCursor<passes>& columns,
+                                                 float* partials) {
+        const auto* slot = reinterpret_cast<const Tile*>(ring_.front());
+        int strip_start = 0; // counted from the slot's first tile
+        const auto reach = [&](int tile) {
+#pragma unroll 1
+            while (strip_start + tile >= plan_.slot_tiles) {
+                ring_.pop();
+                slot = reinterpret_cast<const Tile*>(ring_.front());
+                strip_start -= plan_.slot_tiles;
+            }
+        };
+#pragma unroll 1
+        do {
+            TileSums<Tile, passes> sums(columns);
+#pragma unroll 1
+            for (int tile = 2 * warp; tile < plan_.tiles; tile += sweep_tiles) {
+                if (plan_.has_whole_pairs) { // two at once hide each other's latency
+                    reach(tile);
+                    sums.add(slot[strip_start + tile], tile);
+                    sums.add(slot[strip_start + tile + 1], tile + 1);
+                    continue;
+                }
+#pragma unroll 1
+                for (int one = tile; one < min(tile + 2, plan_.tiles); ++one) {
+                    reach(one);
+                    sums.add(slot[strip_start + one], one);
+                }
+            }
+#pragma unroll
+            for (int pass = 0; pass < passes; ++pass) {
+                const float2 rows = sums.rows(pass);
+                if (const int column = pass * pass_columns + lane_index() % 4; column < staged_.columns) {
+                    store_partial(partials + column * partial_floats, warp, rows);
+                }
+            }
+            partials += staged_.columns * partial_floats;
+            strip_start += plan_.tiles;
+        } while (--strips > 0);
+        reach(-1);
+        ring_.pop();
+    }
+
+    __device__ float product_at(OutputPlace place, int batch, const Activation& input) const {
+        const auto sum = [&](int side) {
+            const int strip =
+                side * plan_.batch_units + static_cast<unsigned>(place.row) / strip_rows - batch;
+            return sum_of_partials(partials_of(strip, place.column), lane_index() % strip_rows);
+        };
+        const float first = sum(0);
+        float scale = 1;
+        if (input.prologue == Prologue::normalise) {
+            const auto* squares = reinterpret_cast<const float4*>(shared_.squares[place.column]);
+            float total = 0;
+#pragma unroll
+            for (int i = 0; i < dot_warps / 4; ++i) {
+                total += (squares[i].x + squares[i].y) + (squares[i].z + squares[i].w);
+            }
+            scale = rsqrtf(fmaf(total, input.inverse_width, input.epsilon));
+        }
+        return plan_.sides == 1 ? first * scale : silu(first * scale) * (sum(1) * scale);
+    }
+
+    const StripPlan& plan_;
+    const Matrix* matrices_;
+    StripShared& shared_;
+    Ring ring_;
+    StagedColumns staged_;
+    float* partials_;
+    int first_unit_;
+    int end_row_;
+};
+
+} // namespace fuselab::engine::cuda

@@ -1,0 +1,116 @@
+#include "engine/backends/cuda/kernels/strip_plan.cuh"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fuselab::engine::cuda {
+namespace {
+
+/// The block's own variables, and the kilobyte that the driver keeps for each block.
+constexpr int fixed_shared_bytes = round_up(static_cast<int>(sizeof(StripShared)), 128) + 1024;
+
+/// Left free, so that a small kernel can wait beside this one.
+constexpr int neighbour_bytes = 4096;
+
+/// Of a unit, for each tile along it.
+int unit_bytes(const StripWork& work) {
+    int bytes = 0;
+    for (const Matrix& matrix : work.matrices) {
+        bytes += matrix.tile_bytes;
+    }
+    return bytes;
+}
+
+int largest_tile(std::span<const StripWork> works) {
+    int bytes = 0;
+    for (const StripWork& work : works) {
+        bytes = std::max(bytes, std::ranges::max(work.matrices, {}, &Matrix::tile_bytes).tile_bytes);
+    }
+    return bytes;
+}
+
+int unit_partial_bytes(const StripPlan& plan) {
+    return plan.sides * plan.columns * partial_floats * static_cast<int>(sizeof(float));
+}
+
+/// As many as give each thread one output, within a fair share of shared memory. An even number, since a
+/// warp finishes two.
+int batch_units_for(const StripPlan& plan, int units, int room) {
+    const int kernel_columns = plan.columns == 1 ? 1 : round_up(plan.columns, pass_columns);
+    const int share = std::min(room / 4, (16 + 4 * plan.columns) << 10);
+    return std::min(units,
+                    2 * std::clamp(share / (2 * unit_partial_bytes(plan)), 1, dot_warps / kernel_columns));
+}
+
+/// How many pieces of a size a block should have on their way. Enough to keep memory busy, and no more: an
+/// activation waits behind all that has been asked for.
+int pieces_in_flight(const Card& card, int piece_bytes) {
+    constexpr double queue_seconds = 1.5e-6;
+    const double bytes = queue_seconds * card.bytes_per_second / card.multiprocessors;
+    return std::max(1, static_cast<int>(std::lround(bytes / piece_bytes)));
+}
+
+} // namespace
+
+std::vector<StripTeam> deal_strips(std::span<const StripWork> works, int most_blocks, int together) {
+    std::vector<StripTeam> teams(works.size());
+    const int step = together * unit_bytes(std::ranges::min(works, {}, unit_bytes));
+    for (int share = step;; share += step) {
+        int blocks = 0;
+        int fewest_blocks = 0;
+        for (std::size_t i = 0; i < works.size(); ++i) {
+            teams[i] = {.units = ceil_div(works[i].matrices.front().rows, strip_rows),
+                        .units_per_block = together * std::max(1, share / (together * unit_bytes(works[i])))};
+            blocks += works[i].teams * teams[i].blocks();
+            fewest_blocks += works[i].teams;
+        }
+        if (blocks <= std::max(most_blocks, fewest_blocks)) {
+            break;
+        }
+    }
+    for (StripTeam& team : teams) {
+        team.units_per_block = round_up(ceil_div(team.units, team.blocks()), together);
+    }
+    return teams;
+}
+
+/// The ring is as long as shared memory allows, which on an H100 decodes faster than half as much that would
+/// let the next block start beside this one. But it is no longer than the block's work.
+StripPlan plan_strips(const Card& card, std::span<const StripWork> works, int width, int columns, int units) {
+    StripPlan plan{.tiles = ceil_div(width, tile_values),
+                   .columns = columns,
+                   .sides = static_cast<int>(works.front().matrices.size())};
+    const int staged_bytes = StagedColumns::bytes(plan.tiles, columns);
+    int room =
+        static_cast<int>(card.shared_bytes_per_block) - fixed_shared_bytes - neighbour_bytes - staged_bytes;
+    plan.batch_units = batch_units_for(plan, units, room);
+    const int partial_bytes = plan.batch_units * unit_partial_bytes(plan);
+    room -= partial_bytes;
+
+    const int tile_bytes = largest_tile(works);
+    const int sweep_bytes = sweep_tiles * tile_bytes;
+    if (room < 2 * sweep_bytes && columns > 1) {
+        return plan_strips(card, works, width, ceil_div(columns, 2), units);
+    }
+    const int run_tiles = plan.batch_units * plan.tiles;
+    plan.slot_tiles =
+        std::min({sweep_tiles * pieces_in_flight(card, 2 * sweep_bytes), room / (2 * tile_bytes), run_tiles});
+    const int all_slots =
+        ceil_div(units, plan.batch_units) * plan.sides * ceil_div(run_tiles, plan.slot_tiles);
+    plan.has_whole_pairs = plan.tiles % 2 == 0 && plan.slot_tiles % 2 == 0;
+    plan.ring.slot_bytes = plan.slot_tiles * tile_bytes;
+    plan.ring.slots = std::min({room / plan.ring.slot_bytes, max_ring_slots, all_slots});
+    plan.slots_in_flight =
+        std::min(plan.ring.slots, std::max(2, pieces_in_flight(card, plan.ring.slot_bytes)));
+    plan.staged_offset = plan.ring.bytes();
+    plan.partials_offset = plan.staged_offset + staged_bytes;
+    plan.bytes = plan.partials_offset + partial_bytes;
+    return plan;
+}
+
+bool fit_side_by_side(const Card& card, const StripPlan& one, const StripPlan& other) {
+    return one.columns == 1 && other.columns == 1 &&
+           one.bytes + other.bytes + 2 * fixed_shared_bytes <= card.shared_bytes_per_block;
+}
+
+} // namespace fuselab::engine::cuda

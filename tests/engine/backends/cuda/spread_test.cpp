@@ -1,0 +1,43 @@
+#include "engine/backends/cuda/spread.hpp"
+
+#include <gmock/gmock.h>
+
+namespace fuselab::engine::cuda {
+namespace {
+
+using testing::ElementsAre;
+
+constexpr Card card{.multiprocessors = 100, .shared_bytes_per_block = 200'000};
+
+Launch mat_vec(int blocks, std::size_t shared_bytes) {
+    return {.grid = {{blocks}, 288, shared_bytes}, .filling_threads = 352};
+}
+
+/// Each launch's threads, and its shared memory in thousands of bytes.
+std::vector<std::pair<int, std::size_t>> spread(std::vector<Launch> launches) {
+    Spreader spreader;
+    std::vector<std::pair<int, std::size_t>> sizes;
+    for (Launch& launch : launches) {
+        spreader.spread(launch, card);
+        sizes.emplace_back(launch.grid.threads, launch.grid.shared_bytes / 1000);
+    }
+    return sizes;
+}
+
+TEST(CudaSpread, NeighboursAskForOverHalfOfDifferentThings) {
+    EXPECT_THAT(spread({mat_vec(100, 10'000), mat_vec(100, 20'000), mat_vec(90, 30'000), mat_vec(90, 150'000),
+                        mat_vec(90, 40'000)}),
+                ElementsAre(testing::Pair(288, 100), testing::Pair(352, 20), testing::Pair(288, 100),
+                            testing::Pair(288, 150), testing::Pair(352, 40)));
+}
+
+TEST(CudaSpread, BlocksThatWouldHaveToWaitMayShare) {
+    const Launch attention{.grid = {{8}, 256}, .leaves_no_room = true};
+    EXPECT_THAT(
+        spread({mat_vec(101, 10'000), attention, mat_vec(93, 10'000), attention, mat_vec(92, 10'000)}),
+        ElementsAre(testing::Pair(288, 10), testing::Pair(256, 0), testing::Pair(288, 10),
+                    testing::Pair(256, 0), testing::Pair(288, 100)));
+}
+
+} // namespace
+} // namespace fuselab::engine::cuda
