@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 namespace fuselab::bench {
@@ -90,6 +91,45 @@ void draw_trend(Canvas& canvas, const PlottedTrend& trend, double top, double bo
     }
 }
 
+double ratio_of(double change_percent) {
+    return 1 + change_percent / 100;
+}
+
+/// Sizes lie on a logarithmic axis, from `sizes.first` to `sizes.second`.
+void draw_sweep(Canvas& canvas, const PlottedSweep& sweep, const Scale& y, std::pair<int, int> sizes,
+                double bottom) {
+    constexpr double left = 76;
+    constexpr double right = width - margin;
+    constexpr double label_width = 36;
+    for (const double tick : y.ticks()) {
+        canvas.line({left, y(tick)}, {right, y(tick)}, Ink::grid);
+        canvas.text({left - 8, y(tick)}, fmt::format("{:g}×", tick), Ink::faint, Anchor::end);
+    }
+    canvas.line({left, y(1)}, {right, y(1)}, Ink::faint);
+    std::optional<svg::Point> last;
+    double labelled_x = 0;
+    for (const auto& [size, change] : sweep.by_prompt) {
+        const double along = std::log(1.0 * size / sizes.first) / std::log(1.0 * sizes.second / sizes.first);
+        const double ratio = ratio_of(change.estimate.change_percent);
+        const svg::Point point{std::lerp(left + label_width, right - label_width, along), y(ratio)};
+        if (last) {
+            canvas.line(*last, point, Ink::base);
+        }
+        last = point;
+        if (const std::optional<Interval>& interval = change.estimate.interval) {
+            canvas.line({point.x, y(ratio_of(interval->low_percent))},
+                        {point.x, y(ratio_of(interval->high_percent))}, ink_of(change), 2);
+        }
+        canvas.dot(point, ink_of(change), change.estimate.interval.has_value());
+        if (point.x - labelled_x >= label_width) {
+            labelled_x = point.x;
+            canvas.text({point.x, bottom + 14}, change.label, Ink::faint, Anchor::middle);
+            canvas.text({point.x, bottom + 30}, fmt::format("{:.3g}×", ratio), ink_of(change),
+                        Anchor::middle);
+        }
+    }
+}
+
 } // namespace
 
 std::string interval_plot(std::span<const PlottedChange> changes, double delta_percent) {
@@ -169,6 +209,29 @@ std::string history_plot(std::span<const PlottedTrend> trends) {
     canvas.text({width - margin, 22}, "up is faster; shaded: within delta", Ink::faint, Anchor::end);
     for (double top = 70; const PlottedTrend& trend : trends) {
         draw_trend(canvas, trend, top, top + 96);
+        top += panel_height;
+    }
+    return canvas.finished();
+}
+
+std::string prompt_plot(std::span<const PlottedSweep> sweeps) {
+    constexpr double panel_height = 176;
+    std::pair<int, int> sizes{INT_MAX, 0};
+    std::pair<double, double> ratios{1, 1};
+    for (const PlottedSweep& sweep : sweeps) {
+        for (const auto& [size, change] : sweep.by_prompt) {
+            const double ratio = ratio_of(change.estimate.change_percent);
+            sizes = {std::min(sizes.first, size), std::max(sizes.second, size)};
+            ratios = {std::min(ratios.first, ratio), std::max(ratios.second, ratio)};
+        }
+    }
+    const std::string title = "The patch's speed over the base's, by the tokens in the prompt";
+    Canvas canvas(width, 42 + panel_height * static_cast<double>(sweeps.size()), title);
+    canvas.heading({margin, 22}, title);
+    canvas.text({width - margin, 22}, "up is faster", Ink::faint, Anchor::end);
+    for (double top = 70; const PlottedSweep& sweep : sweeps) {
+        canvas.text({margin, top - 18}, shortened(sweep.title, longest_title));
+        draw_sweep(canvas, sweep, Scale(ratios.first, ratios.second, top + 96, top, 4), sizes, top + 96);
         top += panel_height;
     }
     return canvas.finished();

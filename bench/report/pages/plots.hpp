@@ -1,9 +1,10 @@
-// The three plots of a report, each from plain rows to the text of an SVG file. None takes an empty list.
+// The plots of a report, each from plain rows to the text of an SVG file. None takes an empty list.
 #pragma once
 
 #include "bench/core/side.hpp"
 #include "bench/core/verdict.hpp"
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -34,5 +35,13 @@ struct PlottedTrend {
 
 /// A panel for each trend, each with a scale of its own.
 std::string history_plot(std::span<const PlottedTrend> trends);
+
+struct PlottedSweep {
+    std::string title;
+    std::map<int, PlottedChange> by_prompt; // two sizes or more
+};
+
+/// A panel for each sweep, all on one scale: the patch's speed over the base's, against the prompt's size.
+std::string prompt_plot(std::span<const PlottedSweep> sweeps);
 
 } // namespace fuselab::bench

@@ -4,10 +4,15 @@
 #include "bench/report/pages/plots.hpp"
 #include "bench/report/wording.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 namespace fuselab::bench {
 namespace {
+
+constexpr std::size_t most_panels = 6;
 
 Both<double> in_steps(const Both<Census>& census, std::int64_t base, std::int64_t patch) {
     return {static_cast<double>(base) / static_cast<double>(census.base.steps),
@@ -86,8 +91,33 @@ std::optional<std::string> plot_launches(const Run& run) {
     return launch_plot(counted_things(first) + ": " + words.label(first), rows);
 }
 
+std::optional<std::string> plot_prompts(const Run& run) {
+    constexpr std::size_t fewest_sizes = 3;
+    const CellWords words(run);
+    std::map<std::tuple<std::size_t, std::size_t, std::string, Settings>, std::size_t> places;
+    std::vector<PlottedSweep> sweeps;
+    for (const Cell& cell : run.cells) {
+        if (!cell.timed() || cell.test.prompt == 0 || cell.test.generate > 0 ||
+            words.failed_check_of(cell) != nullptr) {
+            continue;
+        }
+        const auto [place, is_new] =
+            places.try_emplace({cell.arms.base, cell.arms.patch, cell.model, cell.settings}, sweeps.size());
+        if (is_new) {
+            std::vector<std::string> parts{words.has_several_pairs() ? words.pair_text(cell.arms) : "",
+                                           model_text(cell), settings_text(cell, words.swept())};
+            std::erase(parts, "");
+            sweeps.push_back({.title = fmt::to_string(fmt::join(parts, " "))});
+        }
+        sweeps[place->second].by_prompt[cell.test.prompt] = {
+            std::to_string(cell.test.prompt), cell.judgement->estimate(), cell.judgement->verdict};
+    }
+    std::erase_if(sweeps, [](const PlottedSweep& sweep) { return sweep.by_prompt.size() < fewest_sizes; });
+    sweeps.resize(std::min(sweeps.size(), most_panels));
+    return sweeps.empty() ? std::nullopt : std::optional(prompt_plot(sweeps));
+}
+
 std::optional<std::string> plot_history(std::span<const Trend> trends) {
-    constexpr std::size_t most_panels = 6;
     constexpr std::size_t most_points = 60;
     std::vector<PlottedTrend> panels;
     for (const Trend& trend : trends) {

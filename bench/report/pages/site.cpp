@@ -182,6 +182,10 @@ private:
         add_plot(document, folder,
                  {fmt::format("run-{}-intervals.svg", shown.id), "Each change with its interval"},
                  plot_intervals(shown));
+        add_plot(
+            document, folder,
+            {fmt::format("run-{}-prompts.svg", shown.id), "The speed ratio against the size of the prompt"},
+            plot_prompts(shown));
         add_plot(document, folder,
                  {fmt::format("run-{}-launches.svg", shown.id), "Launches before and after"},
                  plot_launches(shown));
@@ -207,8 +211,9 @@ private:
 };
 
 bool is_plot(const std::string& name) {
-    return name == "history.svg" || (name.starts_with("run-") &&
-                                     (name.ends_with("-intervals.svg") || name.ends_with("-launches.svg")));
+    return name == "history.svg" ||
+           (name.starts_with("run-") && (name.ends_with("-intervals.svg") ||
+                                         name.ends_with("-launches.svg") || name.ends_with("-prompts.svg")));
 }
 
 } // namespace

@@ -42,6 +42,26 @@ TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
                 AllOf(HasSubstr("355 → 290"), HasSubstr("prefers-color-scheme:dark")));
 }
 
+TEST_F(Report, PlotsTheRatioAgainstThePromptWhereThreeSizesWereTimed) {
+    bench::Run run = paired_run("NVIDIA H100", 5);
+    for (const auto& [prompt, percent] : {std::pair(8, 150.0), std::pair(64, -25.0)}) {
+        Cell cell = run.cells.front();
+        cell.id = static_cast<int>(run.cells.size()) + 1;
+        cell.test.prompt = prompt;
+        time_cell(cell, 1000, percent);
+        run.cells.push_back(cell);
+        keep(run);
+    }
+    const Site site = build_site({&store, 1}, {.runs = {1, 2}});
+    EXPECT_FALSE(site.files.contains("nvidia-h100/run-1-prompts.svg"));
+    EXPECT_THAT(site.files.at("nvidia-h100/README.md"), HasSubstr("(run-2-prompts.svg)"));
+    // 64 lies halfway between 8 and 512.
+    EXPECT_THAT(site.files.at("nvidia-h100/run-2-prompts.svg"),
+                AllOf(HasSubstr(">llama-8b.Q4_K_M"), testing::ContainsRegex("x=\"112.0\"[^<]*>2.5×<"),
+                      testing::ContainsRegex("x=\"460.0\"[^<]*>0.75×<"),
+                      testing::ContainsRegex("x=\"808.0\"[^<]*>512<")));
+}
+
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
