@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstring>
+#include <future>
 #include <set>
 
 namespace fuselab::bench {
@@ -232,10 +233,14 @@ std::optional<int> ProbeComparison::first_difference() const {
 }
 
 LogitsComparison compare_logits(const Logits& base, const Logits& patch, std::span<const Probe> probes) {
-    LogitsComparison compared;
+    std::vector<std::future<ProbeComparison>> pending; // a large vocabulary's rows take seconds on one core
     for (std::size_t index = 0; index < std::min(base.rows.size(), patch.rows.size()); ++index) {
-        compared.push_back(compare_probe(base.rows[index], patch.rows[index], probes[index]));
+        pending.push_back(std::async(std::launch::async, [&, index] {
+            return compare_probe(base.rows[index], patch.rows[index], probes[index]);
+        }));
     }
+    LogitsComparison compared;
+    std::ranges::transform(pending, std::back_inserter(compared), &std::future<ProbeComparison>::get);
     return compared;
 }
 
