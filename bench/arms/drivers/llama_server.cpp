@@ -15,6 +15,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 #include <future>
@@ -242,19 +243,28 @@ private:
     std::optional<Outcome<Properties>> loaded_;
 };
 
+/// The library would cast any number, however large.
+int count_in(const Json& value) {
+    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > INT32_MAX) {
+        throw Json::out_of_range::create(0, value.dump() + " is no count", &value);
+    }
+    return value.get<int>();
+}
+
 } // namespace
 
 Completion completion_of(const Json& reply) {
     const Json& timings = reply.at("timings");
     // The first token comes with the prompt, and the server's clock starts after it.
     const double steps = timings.at("predicted_n").get<double>() - 1;
-    Completion completion{.tokens = reply.at("tokens"),
-                          .seconds_per_token = timings.at("predicted_ms").get<double>() / 1000 / steps,
-                          .drafted = timings.value("draft_n", 0),
-                          .accepted = timings.value("draft_n_accepted", 0)};
+    Completion completion{.seconds_per_token = timings.at("predicted_ms").get<double>() / 1000 / steps,
+                          .drafted = count_in(timings.value("draft_n", Json(0U))),
+                          .accepted = count_in(timings.value("draft_n_accepted", Json(0U)))};
+    std::ranges::transform(reply.at("tokens").get_ref<const Json::array_t&>(),
+                           std::back_inserter(completion.tokens), count_in);
     for (const Json& bias :
          reply.value(Json::json_pointer("/generation_settings/logit_bias"), Json::array())) {
-        completion.banned.push_back(bias.at("token"));
+        completion.banned.push_back(count_in(bias.at("token")));
     }
     return completion;
 }

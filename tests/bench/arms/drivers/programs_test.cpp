@@ -71,6 +71,19 @@ TEST(LlamaServer, ItsClockStartsAfterTheFirstToken) {
     EXPECT_DOUBLE_EQ(completion.seconds_per_token, 0.01);
 }
 
+TEST(LlamaServer, ANumberThatIsNoCountIsRefused) {
+    const auto read = [](const char* token, const char* drafts) {
+        return completion_of(nlohmann::json::parse(fmt::format(
+            R"({{"tokens": [1, {}], "timings": {{"predicted_n": 2, "predicted_ms": 4, "draft_n": {}}}}})",
+            token, drafts)));
+    };
+    EXPECT_EQ(read("2", "3").drafted, 3);
+    for (const char* bad : {"1e30", "-1", "4294967298"}) {
+        EXPECT_THROW(read(bad, "3"), nlohmann::json::exception) << bad;
+        EXPECT_THROW(read("2", bad), nlohmann::json::exception) << bad;
+    }
+}
+
 TEST(LlamaServer, IsToldEachSettingOrRefusesIt) {
     const auto line = [](const Settings& settings) {
         const auto words = llama_server_flags(settings, 64, "--flash-attn [on|off|auto]");
