@@ -19,10 +19,10 @@ struct Group {
     Schedule schedule = Schedule::resident;
     std::string why_that_schedule;
     bool on_gpu = false;
-    std::map<std::size_t, double> pass_seconds; // by cell
-    double warm_up_seconds = 0;                 // what the first requests cost beyond that, on all arms
-    double slowest_seconds = 0;                 // of any load or pass
-    int starts_at_once = 1;                     // of all its arms, that fit in memory
+    std::map<std::size_t, Both<double>> pass_seconds; // by cell
+    double warm_up_seconds = 0;                       // what the first requests cost beyond that, on all arms
+    double slowest_seconds = 0;                       // of any load or pass
+    int starts_at_once = 1;                           // of all its arms, that fit in memory
 
     double last_round_seconds = 0; // with its share of the starts
 

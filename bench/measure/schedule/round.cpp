@@ -103,11 +103,13 @@ private:
             const double loading_seconds =
                 group_.schedule == Schedule::launch ? 2 * load_seconds_ : load_seconds_;
             const double pairs_of_arms = static_cast<double>(arms_of(run_, group_.cells).size()) / 2;
-            const Paces paces{.pass_seconds = group_.pass_seconds.at(index),
+            const Both<double> pass_seconds = group_.pass_seconds.at(index);
+            const Paces paces{.pass_seconds = (pass_seconds.base + pass_seconds.patch) / 2,
                               .restart_seconds = (loading_seconds + group_.warm_up_seconds) / pairs_of_arms,
                               .ceiling_seconds = ceiling_seconds_,
                               .on_gpu = group_.on_gpu,
-                              .starts_together = group_.starts_at_once > 1};
+                              .starts_together = group_.starts_at_once > 1,
+                              .differ_plainly = is_plain(100 * (pass_seconds.base / pass_seconds.patch - 1))};
             plan = plan_timing(run_.cells[index].test, group_.schedule, timing_, paces);
         }
         return *plan;

@@ -78,6 +78,11 @@ TimingPlan usual_block(const Test& test, Schedule schedule, const TimingOptions&
         plan.passes = test.benchmark.empty() ? passes_worth_a_restart(test, paces) : 1;
         return plan;
     }
+    if (paces.on_gpu && paces.differ_plainly && !timing.series && !timing.precision_percent) {
+        Paces brief = paces; // four short blocks will decide it
+        brief.restart_seconds = 0;
+        return whole_passes(plan, test, brief);
+    }
     // Stalls are trimmed wherever enough pairs are cheap: a prompt on a GPU has them too, from its host.
     // Decoding on a GPU is steady within a start, so there short blocks pay.
     const std::optional<Series> series = timing.series;

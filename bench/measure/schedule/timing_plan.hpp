@@ -17,6 +17,7 @@ struct Paces {
     std::optional<double> ceiling_seconds; // what a limit on the run leaves for this cell in a block
     bool on_gpu = false;
     bool starts_together = false; // several rounds load at once
+    bool differ_plainly = false;  // the arms did, when they were first tried
 };
 
 /// The passes of a fresh process that are slower than the rest.

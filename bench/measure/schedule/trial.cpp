@@ -84,11 +84,19 @@ private:
             return reply.failure();
         }
         cell.loaded[side] = *session.loaded();
+        if (const auto twin = tried_.find({arm, cell.test.name()}); twin != tried_.end()) {
+            const auto [twin_index, twin_side] = twin->second;
+            cell.costs[side] = run_.cells[twin_index].costs[twin_side];
+            group_.pass_seconds[index][side] = group_.pass_seconds[twin_index][twin_side];
+            return std::nullopt;
+        }
         cell.costs[side] = {};
         std::optional<Failure> failure = try_work(session, index, side);
         cell.loaded[side] = *session.loaded(); // llama-bench knows its devices only now
         if (failure) {
             sessions_.drop(arm);
+        } else {
+            tried_[{arm, cell.test.name()}] = {index, side};
         }
         return failure;
     }
@@ -122,7 +130,7 @@ private:
         }
         const double scale =
             work.test == cell.test ? 1 : static_cast<double>(cell.test.generate) / work.test.generate;
-        group_.pass_seconds[index] += pace_seconds * scale / 2; // the mean of both arms
+        group_.pass_seconds[index][side] = pace_seconds * scale;
         group_.slowest_seconds = std::max(group_.slowest_seconds, pace_seconds * scale);
 
         if (stays_loaded && run_.timing_asked && pace_seconds <= cheap_seconds) {
@@ -231,6 +239,8 @@ private:
     const Rig& rig_;
     std::map<std::size_t, LibraryWatch> watches_;
     std::map<const Device*, std::optional<std::int64_t>> used_before_;
+    /// The cell in which an arm has done a test. A base that several patches share does each once.
+    std::map<std::pair<std::size_t, std::string>, std::pair<std::size_t, Side>> tried_;
     Sessions sessions_;
 };
 

@@ -285,5 +285,31 @@ TEST(Schedule, HoldsItsFalseAlarmRateAndFindsASmallLoss) {
     EXPECT_GE(found, 0.99 * runs);
 }
 
+TEST(Schedule, AChangeThatIsPlainAtTheFirstTryGetsShortRounds) {
+    const auto prompts_of = [](double speed_up) {
+        ScriptedRig rig;
+        const bench::Run run = rig.run({like_a_gpu(1, 1), like_a_gpu(speed_up, 2)});
+        EXPECT_EQ(run.cells.front().judgement->verdict, Verdict::faster);
+        return std::pair(run.cells.front().plan->passes, run.cells.front().blocks.size());
+    };
+    EXPECT_EQ(prompts_of(2), std::pair(6, std::size_t{4}));
+    EXPECT_GE(prompts_of(1.05).first, 24);
+}
+
+TEST(Schedule, ABaseThatSeveralPatchesShareIsTriedOnce) {
+    ScriptedRig rig;
+    rig.timing.resident_arms = 4;
+    const bench::Run run = rig.run({like_a_gpu(1, 1), like_a_gpu(1, 2), like_a_gpu(1, 3), like_a_gpu(1, 4)});
+    const std::vector<Request> pilot = rig.requests_of_start(0);
+    const auto prompts_of = [&](const char* arm) {
+        return std::ranges::count_if(
+            pilot, [&](const Request& each) { return each.arm == arm && each.work.test.prompt > 0; });
+    };
+    EXPECT_EQ(prompts_of("arm0"), prompts_of("arm1"));
+    for (const Cell& cell : run.cells) {
+        EXPECT_TRUE(cell.costs.base.contains(CostKind::first_request));
+    }
+}
+
 } // namespace
 } // namespace fuselab::bench
