@@ -15,7 +15,7 @@ void Spreader::spread(Launch& launch, const Card& card) {
     constexpr std::size_t fixed_bytes = 4096; // a block's own variables, and what the driver keeps for it
     const std::size_t half = card.shared_bytes_per_block / 2;
     const bool is_large = grid.shared_bytes + fixed_bytes > half;
-    const bool has_room = blocks + taken <= card.multiprocessors;
+    const bool has_room = blocks + (launch.has_next_beside ? taken : 0) <= card.multiprocessors;
     last_took_shared_memory_ = is_large || (has_room && !last_took_shared_memory_);
     if (last_took_shared_memory_) {
         grid.shared_bytes = std::max(grid.shared_bytes, half);

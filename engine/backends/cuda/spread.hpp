@@ -11,8 +11,8 @@ namespace fuselab::engine::cuda {
 /// Sees the launches of one queue, in order.
 class Spreader {
 public:
-    /// Leaves alone a launch with no `filling_threads`, or with more blocks than there are free
-    /// multiprocessors: two on one are better than one that starts late.
+    /// Leaves alone a launch with no `filling_threads` or too many blocks, and one whose last blocks would
+    /// start late while the next launch waits for them.
     void spread(Launch& launch, const Card& card);
 
 private:

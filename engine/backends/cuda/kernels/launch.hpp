@@ -29,8 +29,12 @@ struct Launch {
     Grid grid;
     std::vector<std::byte> arguments; // every kernel takes one struct
     bool starts_late = false;         // it would read early what the launch before it writes
+
+    // See spread.hpp.
     int filling_threads = 0;     // with so many, no two of its blocks fit in a multiprocessor's registers
     bool leaves_no_room = false; // for a mat-vec, on the multiprocessors that it runs on
+    bool has_next_beside =
+        false; // the next mat-vec can start fetching as soon as all of this one has started
 };
 
 template <class Arguments>

@@ -162,14 +162,17 @@ Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& pro
     if (products.experts != nullptr) { // their weights are themselves what is waited for
         arguments.plan.slots_in_flight = plan.strips.ring.slots;
     }
+    bool has_next_beside = false;
     if (const MatMul* next_op = site.overlap.next_mat_vec; next_op != nullptr && grid.blocks.y == 1) {
         const Products next_products = arguments_of(site, *next_op);
         const MatVecPlan next = plan_mat_vec(site.card, next_products);
-        if (site.overlap.experts_come_first || !fit_side_by_side(site.card, plan.strips, next.strips)) {
+        has_next_beside =
+            !site.overlap.experts_come_first && fit_side_by_side(site.card, plan.strips, next.strips);
+        if (!has_next_beside) {
             arguments.lookahead = lookahead_to(next);
         }
     }
-    return with_family(products, [&]<class Family>() {
+    Launch launch = with_family(products, [&]<class Family>() {
         const int columns = plan.strips.columns;
         if (columns == 1) {
             return one_column_launch(mul_mat_vec_q<1, Family>, grid, arguments);
@@ -178,6 +181,8 @@ Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& pro
                                                    : mul_mat_vec_q<max_mat_vec_columns, Family>,
                            grid, arguments);
     });
+    launch.has_next_beside = has_next_beside;
+    return launch;
 }
 
 } // namespace fuselab::engine::cuda

@@ -31,12 +31,17 @@ TEST(CudaSpread, NeighboursAskForOverHalfOfDifferentThings) {
                             testing::Pair(288, 150), testing::Pair(352, 40)));
 }
 
-TEST(CudaSpread, BlocksThatWouldHaveToWaitMayShare) {
-    const Launch attention{.grid = {{8}, 256}, .leaves_no_room = true};
-    EXPECT_THAT(
-        spread({mat_vec(101, 10'000), attention, mat_vec(93, 10'000), attention, mat_vec(92, 10'000)}),
-        ElementsAre(testing::Pair(288, 10), testing::Pair(256, 0), testing::Pair(288, 10),
-                    testing::Pair(256, 0), testing::Pair(288, 100)));
+TEST(CudaSpread, BlocksMayShareWhereTheirWaitWouldHoldUpTheNextFetch) {
+    const auto is_spread = [](int blocks, bool has_next_beside) {
+        Launch product = mat_vec(blocks, 10'000);
+        product.has_next_beside = has_next_beside;
+        const Launch attention{.grid = {{8}, 256}, .leaves_no_room = true};
+        return spread({attention, product}).back().second == 100;
+    };
+    EXPECT_TRUE(is_spread(92, true));
+    EXPECT_FALSE(is_spread(93, true));
+    EXPECT_TRUE(is_spread(100, false));
+    EXPECT_FALSE(is_spread(101, false));
 }
 
 } // namespace
