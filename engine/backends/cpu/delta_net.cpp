@@ -175,7 +175,10 @@ public:
                  .outputs = output.first + item * delta_strip,
                  .output_stride = output.width});
         };
-        return {heads_ * strips, work, strip_values * sizeof(float)};
+        return {.items = heads_ * strips,
+                .work = work,
+                .scratch_bytes = strip_values * sizeof(float),
+                .in_runs = prepared_.count <= most_vector_tokens};
     }
 
     [[nodiscard]] Phase normalise_and_gate() const {

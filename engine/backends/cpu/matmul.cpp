@@ -139,7 +139,9 @@ private:
         for (const SlabbedProduct& product : all) {
             all_bytes += product.bytes_read();
         }
-        Phase phase{.items = 0};
+        // A prompt's experts come busiest first, so a run of them would be too large a share.
+        const bool is_even = !op_.experts || all.front().output.count == all.front().batches;
+        Phase phase{.items = 0, .in_runs = is_even && all.front().is_narrow()};
         for (SlabbedProduct& product : all) {
             product.cut(divide_up(site_.threads * product.bytes_read(), all_bytes));
             phase.items += product.items();

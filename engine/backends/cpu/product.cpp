@@ -37,7 +37,8 @@ void multiply(const SlabbedProduct& product, const Factor& factor, const Slab& s
          .width = product.width,
          .columns = std::span(columns).first(output_rows.size()),
          .sums = sums,
-         .sums_stride = product.slab_rows});
+         .sums_stride = product.slab_rows,
+         .memory_streams = product.kernels->memory_streams});
 }
 
 void run_tile(const SlabbedProduct& product, const Slab& slab, std::span<const std::int64_t> output_rows,
@@ -92,10 +93,12 @@ void SlabbedProduct::cut(std::int64_t thread_shares) {
     const std::int64_t columns = divide_up(output.count, batches);
     const std::int64_t share = divide_up(batches * factor.layout.panels, thread_shares);
     std::int64_t panels = std::min(share / items_per_thread, most_slab_bytes / panel_bytes);
-    if (columns < kernels->tile_columns) {
+    if (is_narrow()) {
         // Each weight is read once, so what counts is not the cache but a few long streams.
-        panels = std::clamp<std::int64_t>(
-            share / items_per_thread, std::min<std::int64_t>(share / 2, memory_streams), 8L * memory_streams);
+        constexpr std::int64_t most_panels = 32;
+        panels =
+            std::clamp<std::int64_t>(share / items_per_thread,
+                                     std::min<std::int64_t>(share / 2, kernels->memory_streams), most_panels);
     }
     panels = std::max(panels, divide_up(least_slab_bytes, panel_bytes * columns));
     // A power of two divides the usual numbers of rows and of threads evenly.

@@ -68,6 +68,8 @@ struct SlabbedProduct {
     /// Sets `slab_rows`, for a product that is to keep this many threads busy.
     void cut(std::int64_t thread_shares);
 
+    /// It has too few columns to fill a tile, and so waits for memory.
+    [[nodiscard]] bool is_narrow() const { return divide_up(output.count, batches) < kernels->tile_columns; }
     [[nodiscard]] std::size_t bytes_read() const;
     [[nodiscard]] std::int64_t items() const { return batches * divide_up(output.width, slab_rows); }
     [[nodiscard]] std::size_t scratch_bytes() const {

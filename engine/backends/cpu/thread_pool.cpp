@@ -3,6 +3,7 @@
 #include "engine/backends/cpu/host.hpp"
 #include "engine/base/error.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <system_error>
 
@@ -109,9 +110,13 @@ void ThreadPool::work(int thread) {
         const Phase& phase = phases_[index];
         Progress& progress = progress_[index];
         std::int64_t finished = 0;
-        while (progress.taken.load(std::memory_order_relaxed) < phase.items) {
-            const std::int64_t item = progress.taken.fetch_add(1, std::memory_order_relaxed);
-            if (item < phase.items) {
+        const auto left = [&] { return phase.items - progress.taken.load(std::memory_order_relaxed); };
+        while (left() > 0) {
+            // Two thirds of an even share leave enough for the others to make up for a slow thread.
+            const std::int64_t count =
+                phase.in_runs ? std::max<std::int64_t>(1, 2 * left() / (3L * threads())) : 1;
+            const std::int64_t first = progress.taken.fetch_add(count, std::memory_order_relaxed);
+            for (std::int64_t item = first; item < std::min(first + count, phase.items); ++item) {
                 phase.work(item, scratch);
                 ++finished;
             }

@@ -19,6 +19,9 @@ struct Phase {
     /// Must not throw. `scratch` is the running thread's own.
     std::function<void(std::int64_t item, std::byte* scratch)> work;
     std::size_t scratch_bytes = 0;
+    /// For items of equal cost that lie side by side in memory, which is read fastest in long streams. A
+    /// thread takes many at once, and fewer as the end nears.
+    bool in_runs = false;
 };
 
 class ThreadPool {

@@ -73,7 +73,14 @@ const Kernels* avx512_kernels() {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni")) {
-        return &kernel_table<Avx512>;
+        static const Kernels kernels = [] {
+            Kernels table = kernel_table<Avx512>;
+            if (__builtin_cpu_is("amd")) {
+                table.memory_streams = 1; // a quarter faster on Zen 5, where Zen 3 wants several
+            }
+            return table;
+        }();
+        return &kernels;
     }
 #endif
     return nullptr;

@@ -25,8 +25,7 @@ static_assert(sizeof(ActivationBlock) == layout_of(DataType::q8_1).block_bytes);
 
 inline constexpr int most_tile_columns = 8;
 
-/// A tile of few columns is fastest with at least this many panels.
-inline constexpr int memory_streams = 4;
+inline constexpr int most_memory_streams = 4;
 
 /// `sums[c * sums_stride + r]` becomes the dot product of weight row r and `columns[c]`. Each sum is formed
 /// in one order, whatever else is in the tile. Sums may be written for whole panels and
@@ -38,6 +37,7 @@ struct Tile {
     std::span<const std::byte* const> columns; // q8_1 for quantized weights, else f32
     float* sums = nullptr;
     std::int64_t sums_stride = 0;
+    int memory_streams = 1; // of `Kernels`
 };
 
 /// One weight type. Matrices are kept in panels of `Kernels::panel_rows` rows.
@@ -108,6 +108,8 @@ struct DeltaTask {
 struct Kernels {
     std::int64_t panel_rows;
     std::int64_t tile_columns;
+    /// A tile of few columns waits for memory, and reads so many panels side by side.
+    int memory_streams = most_memory_streams;
     WeightKernels (*weights)(DataType type);
 
     void (*quantize)(std::span<const float> values, ActivationBlock* blocks);

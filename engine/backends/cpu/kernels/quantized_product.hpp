@@ -61,7 +61,8 @@ public:
             columns[c] = reinterpret_cast<const ActivationBlock*>(tile.columns[column]);
         }
         const std::int64_t panels = (tile.rows + panel_rows - 1) / panel_rows;
-        const std::int64_t spacing = (panels + streams<Columns> - 1) / streams<Columns>;
+        const std::int64_t streams = std::min(most_streams<Columns>, tile.memory_streams);
+        const std::int64_t spacing = (panels + streams - 1) / streams;
         for (std::int64_t first = 0; first < spacing; ++first) {
             multiply_panels<Columns>(tile, columns,
                                      {first, spacing, (panels - first + spacing - 1) / spacing});
@@ -81,9 +82,8 @@ private:
 
     static constexpr int lanes = Simd::lanes;
     static constexpr int panel_rows = panel_vectors * lanes;
-    /// A narrow tile waits for memory, which serves one core faster when it reads in several places at once.
     template <int Columns>
-    static constexpr int streams = Columns < Simd::tile_columns ? memory_streams : 1;
+    static constexpr int most_streams = Columns < Simd::tile_columns ? most_memory_streams : 1;
     static constexpr int groups = Code::unit_groups; // in a step
     static constexpr int step_values = groups * group_values;
     static constexpr int quads_per_scale = 8 / Blocks::scales_per_group;
@@ -100,8 +100,12 @@ private:
         }
         return table;
     }();
-    /// Over all streams, this covers the latency of memory at one core's bandwidth.
-    static constexpr std::size_t prefetch_bytes = 1024;
+
+    /// Over all streams of a narrow tile, 4 KB cover the latency of memory at one core's bandwidth.
+    template <int Columns>
+    static std::size_t prefetch_bytes(const Tile& tile) {
+        return most_streams<Columns> == 1 ? 1024 : 4096 / tile.memory_streams;
+    }
 
     /// The bits that a plane has of quad q, moved to bit `place` of each byte.
     template <int Bits>
@@ -212,9 +216,9 @@ private:
         }
     }
 
-    static void prefetch(const Step& step, int g) {
+    static void prefetch(const Step& step, int g, std::size_t lead_bytes) {
         constexpr std::size_t group_bytes = sizeof(Step) / groups;
-        const auto* ahead = reinterpret_cast<const std::byte*>(&step) + g * group_bytes + prefetch_bytes;
+        const auto* ahead = reinterpret_cast<const std::byte*>(&step) + g * group_bytes + lead_bytes;
         FUSELAB_UNROLL
         for (std::size_t line = 0; line < group_bytes; line += 64) {
             __builtin_prefetch(ahead + line); // into L1: with L2, decoding is slower
@@ -232,17 +236,18 @@ private:
     [[gnu::noinline]] static void multiply_panels(const Tile& tile, Inputs<Columns> columns, Panels panels) {
         const std::int64_t steps = tile.width / step_values;
         const Step* first = reinterpret_cast<const Step*>(tile.weights) + panels.first * steps;
-        const std::int64_t count = streams<Columns> == 1 ? 1 : panels.count;
-        std::array<Grid<Floats, Columns>, streams<Columns>> sums{};
+        const std::int64_t count = most_streams<Columns> == 1 ? 1 : panels.count;
+        const std::size_t lead_bytes = prefetch_bytes<Columns>(tile);
+        std::array<Grid<Floats, Columns>, most_streams<Columns>> sums{};
         for (std::uint64_t at = 0; at < static_cast<std::uint64_t>(steps) * groups; ++at) {
             const int g = at % groups;
             FUSELAB_PRAGMA(GCC unroll 1)
             for (std::int64_t p = 0; p < count; ++p) {
                 const Step& step = first[p * panels.spacing * steps + at / groups];
-                prefetch(step, g);
+                prefetch(step, g, lead_bytes);
                 FUSELAB_UNROLL
                 for (int part = 0; part < Blocks::scales_per_group; ++part) {
-                    add_part<Columns>(step, g, part, columns, at, sums[streams<Columns> == 1 ? 0 : p]);
+                    add_part<Columns>(step, g, part, columns, at, sums[most_streams<Columns> == 1 ? 0 : p]);
                 }
             }
         }

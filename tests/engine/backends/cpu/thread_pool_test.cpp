@@ -31,6 +31,21 @@ TEST(CpuThreadPool, EachPhaseSeesAllOfTheOneBefore) {
     EXPECT_EQ(cells[0], std::vector<std::int64_t>(37, 2001));
 }
 
+TEST(CpuThreadPool, RunsDoEachItemOnce) {
+    ThreadPool pool(3);
+    for (const std::int64_t items : {1, 2, 5, 64, 1000}) {
+        std::vector<int> times(items);
+        const std::array phases = {Phase{.items = items,
+                                         .work = [&](std::int64_t item, std::byte*) { ++times.at(item); },
+                                         .in_runs = true}};
+        pool.prepare(phases);
+        for (int run = 0; run < 100; ++run) {
+            pool.run(phases);
+        }
+        EXPECT_EQ(times, std::vector(items, 100));
+    }
+}
+
 int running_threads() {
     int running = 0;
     for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
