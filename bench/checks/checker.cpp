@@ -1,6 +1,7 @@
 #include "bench/checks/checker.hpp"
 
 #include "bench/arms/drivers/server_scenario.hpp"
+#include "bench/checks/inputs.hpp"
 #include "bench/checks/operators.hpp"
 #include "bench/checks/outputs.hpp"
 #include "bench/checks/serving.hpp"
@@ -23,6 +24,16 @@ std::string first_device(const Cell& cell) {
 
 Checker::Checker(CheckOptions options) : options_(std::move(options)) {
     options_.seed = options_.seed.value_or(std::random_device()() % INT32_MAX);
+}
+
+std::optional<Load> Checker::first_load(const Pairing& pairing) const {
+    if (server_scenario(pairing.load.settings) ||
+        (!options_.wants(CheckKind::tokens) && !options_.wants(CheckKind::logits))) {
+        return std::nullopt;
+    }
+    Load load = pairing.load;
+    load.context = check_context(pairing, options_);
+    return load;
 }
 
 std::vector<Check> Checker::check(const Pairing& pairing) {
@@ -49,6 +60,7 @@ std::vector<Check> Checker::check_without_server(const Pairing& pairing) {
     std::vector<Check> checks = check_outputs(pairing, options);
     const std::string device = first_device(cell);
     if (options_.wants(CheckKind::ops) && ops_done_.emplace(cell.arms.base, cell.arms.patch, device).second) {
+        pairing.make_room();
         checks.push_back(
             check_operators(pairing.arms, device, options_, pairing.load.timeout_seconds, pairing.cells));
     }

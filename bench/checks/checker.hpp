@@ -19,6 +19,9 @@ public:
     /// Once for all cells that share these arms and this load. The checks name the first.
     std::vector<Check> check(const Pairing& pairing);
 
+    /// What check() will first have both arms load, if it starts them at all.
+    [[nodiscard]] std::optional<Load> first_load(const Pairing& pairing) const;
+
     /// For one of the pairing's cells, after some of its rounds.
     void check_rounds(std::vector<Check>& checks, const Pairing& pairing, const Cell& cell,
                       const Both<std::vector<Sample>>& samples) const;

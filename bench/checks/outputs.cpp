@@ -359,6 +359,7 @@ std::vector<Check> check_with_room(const Pairing& pairing, const CheckOptions& o
     std::vector<Check> checks = OutputChecker(pairing, options, only).run();
     const auto ran_out = [](const Check& check) { return check.figures.contains("out_of_memory"); };
     if (pairing.both_fit && std::ranges::any_of(checks, ran_out)) { // one may have been in the other's way
+        pairing.make_room();
         Pairing in_turn = pairing;
         in_turn.both_fit = false;
         return OutputChecker(in_turn, options, only).run();

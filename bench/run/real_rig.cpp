@@ -14,13 +14,17 @@ namespace fuselab::bench {
 namespace {
 
 Pairing pairing_of(const CheckTarget& target) {
-    return {{&target.base, &target.patch}, target.load, start_session, !target.one_at_a_time, target.cells};
+    return {{&target.base, &target.patch}, target.load,  target.start,
+            !target.one_at_a_time,         target.cells, target.make_room};
 }
 
 Rig with_checks(Rig rig, const CheckOptions& options) {
     if (!options.kinds.empty()) {
         const auto checker = std::make_shared<Checker>(options);
         rig.check = [checker](const CheckTarget& target) { return checker->check(pairing_of(target)); };
+        rig.check_load = [checker](const CheckTarget& target) {
+            return checker->first_load(pairing_of(target));
+        };
         rig.check_timed = [checker](std::vector<Check>& checks, const CheckTarget& target, const Cell& cell,
                                     const Both<std::vector<Sample>>& samples) {
             checker->check_rounds(checks, pairing_of(target), cell, samples);

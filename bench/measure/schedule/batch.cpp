@@ -1,6 +1,5 @@
 #include "bench/measure/schedule/batch.hpp"
 
-#include "bench/measure/schedule/occupation.hpp"
 #include "bench/measure/schedule/round.hpp"
 #include "bench/measure/stats/block_summary.hpp"
 
@@ -8,16 +7,6 @@
 
 namespace fuselab::bench {
 namespace {
-
-/// A start that is never used is wasted, so a batch is as long as the cells are likely to go on.
-int rounds_likely_needed(const Run& run, std::span<const std::size_t> cells, const TimingOptions& timing) {
-    int done = INT32_MAX;
-    for (const std::size_t index : cells) {
-        done = std::min(done, static_cast<int>(run.cells[index].blocks.size()));
-    }
-    const int likely = timing.precision_percent ? 8 : std::max({7 - done, done / 2, 2});
-    return std::min(likely, timing.max_blocks.value_or(INT32_MAX) - done);
-}
 
 std::vector<Side> next_leaders(const Run& run, std::span<const std::size_t> cells, int rounds,
                                const Rig& rig) {
@@ -37,16 +26,24 @@ std::vector<Side> next_leaders(const Run& run, std::span<const std::size_t> cell
 
 } // namespace
 
-Batch::Batch(Run& run, Group& group, std::span<const std::size_t> cells, int most_rounds,
+int rounds_worth_starting(const Run& run, const Group& group, std::span<const std::size_t> cells,
+                          const TimingOptions& timing) {
+    int done = INT32_MAX;
+    for (const std::size_t index : cells) {
+        done = std::min(done, static_cast<int>(run.cells[index].blocks.size()));
+    }
+    const int likely = timing.precision_percent ? 8 : std::max({7 - done, done / 2, 2});
+    return std::min({likely, group.starts_at_once, timing.max_blocks.value_or(INT32_MAX) - done});
+}
+
+Batch::Batch(Run& run, Group& group, std::span<const std::size_t> cells, int rounds, DeviceLease lease,
              const TimingOptions& timing, const Rig& rig)
     : run_(run),
       group_(group),
       timing_(timing),
       rig_(rig),
-      lease_(occupy(run, cells, rig)),
-      leaders_(next_leaders(
-          run, cells, std::min({most_rounds, group.starts_at_once, rounds_likely_needed(run, cells, timing)}),
-          rig)),
+      lease_(std::move(lease)),
+      leaders_(next_leaders(run, cells, rounds, rig)),
       starts_(leaders_.size()) {}
 
 Batch::~Batch() {
@@ -75,7 +72,12 @@ void Batch::load(std::span<const std::size_t> cells) {
         }
     }
     await_loads(starts_);
-    load_seconds_ = (rig_.seconds() - begun) / static_cast<double>(starts_.size());
+    double seconds = rig_.seconds() - begun;
+    for (const std::size_t arm :
+         arms_of(run_, cells)) { // it may have had a head start, which later ones lack
+        seconds = std::max(seconds, starts_.back()[arm].usage().load_seconds.value_or(0));
+    }
+    load_seconds_ = seconds / static_cast<double>(starts_.size());
 }
 
 /// Among many starts, a lack of memory or of time may be the crowd's fault. One start at a time will show.

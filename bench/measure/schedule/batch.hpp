@@ -11,11 +11,14 @@
 
 namespace fuselab::bench {
 
+/// How many rounds to start at once: those that fit in memory and are likely to be needed.
+int rounds_worth_starting(const Run& run, const Group& group, std::span<const std::size_t> cells,
+                          const TimingOptions& timing);
+
 class Batch {
 public:
-    /// Takes the cells' devices, and holds them until it ends. It starts at most `most_rounds` rounds, and
-    /// fewer where they would not fit or are unlikely to be needed.
-    Batch(Run& run, Group& group, std::span<const std::size_t> cells, int most_rounds,
+    /// It holds the cells' devices until it ends.
+    Batch(Run& run, Group& group, std::span<const std::size_t> cells, int rounds, DeviceLease lease,
           const TimingOptions& timing, const Rig& rig);
     Batch(const Batch&) = delete;
     Batch& operator=(const Batch&) = delete;

@@ -23,6 +23,7 @@ struct Group {
     double warm_up_seconds = 0;                       // what the first requests cost beyond that, on all arms
     double slowest_seconds = 0;                       // of any load or pass
     int starts_at_once = 1;                           // of all its arms, that fit in memory
+    int starts_beside_checks = 0;                     // likewise, while the checks' arms are loaded too
 
     double last_round_seconds = 0; // with its share of the starts
 

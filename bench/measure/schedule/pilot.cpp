@@ -131,6 +131,7 @@ private:
         group_.pass_seconds.clear();
         group_.warm_up_seconds = 0;
         group_.starts_at_once = 1;
+        group_.starts_beside_checks = 0;
     }
 
     void note_devices() {
@@ -158,6 +159,7 @@ private:
         std::vector<std::size_t> crowded_out = cells_out_of_memory(run_, group_);
         if (crowded_out.empty()) {
             group_.starts_at_once = starts_that_fit(footprint);
+            group_.starts_beside_checks = starts_beside_checks(footprint);
             return;
         }
         for (const std::size_t index : crowded_out) {
@@ -178,6 +180,13 @@ private:
         const double starts = std::min({0.9 / *footprint.card_share, 0.5 / std::max(host_share, 1e-9),
                                         static_cast<double>(rig_.cores) / static_cast<double>(arms_.size())});
         return std::max(1, static_cast<int>(starts));
+    }
+
+    /// The checks have two processes, with larger contexts, and for a moment a third that is ending.
+    [[nodiscard]] int starts_beside_checks(const Footprint& footprint) const {
+        constexpr double checks_starts = 1.75;
+        const double on_card = footprint.card_share ? 1 / *footprint.card_share - checks_starts : 0;
+        return static_cast<int>(std::clamp(on_card, 0.0, group_.starts_at_once - 1.0));
     }
 
     /// These cells work only with one arm loaded at a time.

@@ -24,6 +24,8 @@ struct CheckTarget {
     const Load& load;
     std::span<const Cell> cells;
     bool one_at_a_time = false; // the arms do not fit in memory together
+    StartSession start;
+    std::function<void()> make_room = [] {}; // ends the starts that wait for their rounds
 };
 
 /// What each arm's timed work showed of its logits, by the index of the cell.
@@ -41,6 +43,10 @@ struct Rig {
     bool is_unattended = false; // nobody is there to mend a setup, so a patch that leaves the GPU is broken
 
     std::function<std::vector<Check>(const CheckTarget&)> check; // empty when no check is asked for
+    /// What `check` will first have both arms load, if it starts them at all.
+    std::function<std::optional<Load>(const CheckTarget&)> check_load = [](const CheckTarget&) {
+        return std::nullopt;
+    };
     /// Adds what some rounds of one of the target's cells showed to the run's checks.
     std::function<void(std::vector<Check>&, const CheckTarget&, const Cell&,
                        const Both<std::vector<Sample>>&)>

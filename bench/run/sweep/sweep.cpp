@@ -1,10 +1,12 @@
 #include "bench/run/sweep/sweep.hpp"
 
 #include "bench/measure/schedule/batch.hpp"
+#include "bench/measure/schedule/head_start.hpp"
 #include "bench/measure/schedule/occupation.hpp"
 #include "bench/measure/schedule/pilot.hpp"
 #include "bench/measure/schedule/proof.hpp"
 #include "bench/measure/schedule/round.hpp"
+#include "bench/run/sweep/checking.hpp"
 #include "bench/run/sweep/counting.hpp"
 #include "bench/run/sweep/inputs.hpp"
 #include "bench/run/sweep/warnings.hpp"
@@ -15,6 +17,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -30,11 +33,15 @@ public:
 
     void run() {
         for_each_group("starting the arms", [&](Group& group) { pilot(group); });
+        start_checks_ahead();
         if (!census_.skipped) {
             for_each_group("counting launches", [&](const Group& group) { count(group); });
         }
         if (rig_.check) {
-            for_each_group("checking the output", [&](const Group& group) { check(group); });
+            for_each_group("checking the output", [&](const Group& group) {
+                start_rounds_ahead(group);
+                checking_.check(group);
+            });
         }
         if (run_.timing_asked) {
             rig_.show_activity("timing");
@@ -48,7 +55,8 @@ private:
             rig_.show_activity(groups_.size() == 1
                                    ? activity
                                    : fmt::format("{}, {} of {}", activity, i + 1, groups_.size()));
-            const DeviceLease lease = occupy(run_, groups_[i].cells, rig_);
+            const DeviceLease lease =
+                head_start_lease_ ? DeviceLease{} : occupy(run_, groups_[i].cells, rig_);
             guarded(groups_[i], [&] { work(groups_[i]); });
             save(groups_[i]);
         }
@@ -131,20 +139,26 @@ private:
         }
     }
 
-    void check(const Group& group) {
-        std::map<std::pair<std::size_t, std::size_t>, std::vector<Cell>> by_pair;
-        for (const std::size_t index : working_cells(run_, group)) {
-            const Cell& cell = run_.cells[index];
-            if (!cell.checked) {
-                by_pair[{cell.arms.base, cell.arms.patch}].push_back(cell);
+    /// Where a lone group has room on its GPU, the checks' arms load during the census, and the first rounds'
+    /// during the checks. Its devices stay taken while any of them waits.
+    void start_checks_ahead() {
+        if (groups_.size() == 1 && groups_.front().starts_beside_checks > 0 && rig_.check) {
+            DeviceLease lease = occupy(run_, groups_.front().cells, rig_);
+            if (checking_.start_ahead(groups_.front())) {
+                head_start_lease_ = std::move(lease);
             }
         }
-        for (const auto& [pair, cells] : by_pair) {
-            const CheckTarget target{run_.arms[pair.first], run_.arms[pair.second], group.load, cells,
-                                     group.schedule == Schedule::launch};
-            std::ranges::move(rig_.check(target), std::back_inserter(run_.checks));
-            for (const Cell& cell : cells) {
-                run_.cells.at(cell.id - 1).checked = true;
+    }
+
+    void start_rounds_ahead(const Group& group) {
+        const std::vector<std::size_t> cells = open_cells(group);
+        if (!head_start_lease_ || !run_.timing_asked || cells.empty()) {
+            return;
+        }
+        const int rounds = std::min(group.starts_beside_checks, rounds_at_once(group, cells));
+        for (int round = 0; round < rounds; ++round) {
+            for (const std::size_t arm : arms_of(run_, cells, round % 2 == 0 ? Side::base : Side::patch)) {
+                rounds_ahead_.add(run_.arms[arm], group.load);
             }
         }
     }
@@ -156,18 +170,7 @@ private:
             return;
         }
         const DeviceLease lease = occupy(run_, group.cells, rig_);
-        for (const auto& [index, of_cell] : samples) {
-            const Cell& cell = run_.cells[index];
-            std::vector<Cell> alike;
-            for (const Cell& other : run_.cells) {
-                if (other.arms == cell.arms && other.model == cell.model && other.settings == cell.settings) {
-                    alike.push_back(other);
-                }
-            }
-            const CheckTarget target{run_.arm(cell, Side::base), run_.arm(cell, Side::patch), group.load,
-                                     alike, group.schedule == Schedule::launch};
-            rig_.check_timed(run_.checks, target, cell, of_cell);
-        }
+        checking_.check_timed(group, samples);
         save(group);
     }
 
@@ -198,11 +201,11 @@ private:
     }
 
     /// Under a time limit a batch takes no more than half of its group's share of what is left.
-    [[nodiscard]] int most_rounds_at_once(const Group& group) const {
-        constexpr double plenty = 1000;
+    [[nodiscard]] int rounds_at_once(const Group& group, std::span<const std::size_t> cells) const {
+        const double worth = std::max(1, rounds_worth_starting(run_, group, cells, timing_));
         const double each_seconds = std::max(group.last_round_seconds, 4 * group.slowest_seconds);
         const double share_seconds = seconds_left() / static_cast<double>(2 * groups_.size());
-        return static_cast<int>(std::clamp(share_seconds / std::max(each_seconds, 1e-3), 1.0, plenty));
+        return static_cast<int>(std::clamp(share_seconds / std::max(each_seconds, 1e-3), 1.0, worth));
     }
 
     /// False when the group wants no more, or there is no time for it.
@@ -224,8 +227,14 @@ private:
 
     void time_batch(Group& group, std::vector<std::size_t> cells, TimedSamples& samples) {
         const double begun = rig_.seconds();
+        DeviceLease lease =
+            head_start_lease_ ? *std::exchange(head_start_lease_, std::nullopt) : occupy(run_, cells, rig_);
+        const int waiting = rounds_ahead_.count(run_.arm(run_.cells[cells.front()], Side::base));
+        Rig rig = rig_;
+        rig.start = std::bind_front(&HeadStart::take, &rounds_ahead_);
         int rounds = 0;
-        for (Batch batch(run_, group, cells, most_rounds_at_once(group), timing_, rig_);
+        for (Batch batch(run_, group, cells, waiting > 0 ? waiting : rounds_at_once(group, cells),
+                         std::move(lease), timing_, rig);
              batch.has_round() && !cells.empty(); cells = open_cells(group), ++rounds) {
             guarded(group, [&] { batch.run_next_round(cells, block_ceiling_seconds(), samples); });
             const bool had_failure =
@@ -256,6 +265,9 @@ private:
     const CensusOptions& census_;
     const Rig& rig_;
     std::vector<Group> groups_;
+    std::optional<DeviceLease> head_start_lease_;
+    HeadStart rounds_ahead_{rig_.start};
+    Checking checking_{run_, rig_, [this] { rounds_ahead_.clear(); }};
 };
 
 } // namespace

@@ -83,6 +83,89 @@ TEST_F(Batches, ACrashInOneStillBreaksThePatch) {
     EXPECT_EQ(verdict_of(rig.run({holding(gigabyte), patch})), Verdict::broken);
 }
 
+/// With checks that load both arms in a context of their own.
+class HeadStarts : public ::testing::Test {
+protected:
+    HeadStarts() {
+        rig.add_card(80 * gigabyte);
+        rig.census.skipped = false;
+        rig.timing.precision_percent = 1e-9;
+        rig.timing.max_blocks = 6;
+    }
+
+    bench::Run run(const ArmScript& base, const ArmScript& patch) {
+        const auto load_of = [](const CheckTarget& target) {
+            Load load = target.load;
+            load.context += 100;
+            return load;
+        };
+        bench::Run result = rig.planned({base, patch});
+        Rig scripted = rig.rig();
+        scripted.check_load = load_of;
+        scripted.check = [&](const CheckTarget& target) {
+            const std::array arms{target.start(target.patch, load_of(target)),
+                                  target.start(target.base, load_of(target))};
+            for (const auto& arm : arms) {
+                EXPECT_TRUE(arm->loaded());
+            }
+            during_checks(target);
+            return std::vector<Check>{};
+        };
+        sweep(result, rig.timing, rig.census, scripted);
+        return result;
+    }
+
+    [[nodiscard]] std::int64_t used_bytes() const { return *rig.card->reading.used_memory_bytes; }
+
+    ScriptedRig rig;
+    std::function<void(const CheckTarget&)> during_checks = [](const CheckTarget&) {};
+};
+
+TEST_F(HeadStarts, LoadTheChecksArmsDuringTheCensusAndTheRoundsDuringTheChecks) {
+    ArmScript script = holding(5 * gigabyte);
+    script.launches = LaunchCounts{{"kernel", 1}};
+    int starts_at_the_census = 0;
+    script.seconds = [&](const Request& request) {
+        starts_at_the_census = request.start == 2 ? rig.starts["arm0"] : starts_at_the_census;
+        return 0.01;
+    };
+    during_checks = [&](const CheckTarget&) { EXPECT_EQ(rig.starts["arm0"], 3 + 6); };
+    EXPECT_EQ(run(script, holding(5 * gigabyte)).cells[0].blocks.size(), 6U);
+    EXPECT_EQ(starts_at_the_census, 3) << "the pilot's, the checks' and its own";
+    EXPECT_EQ(rig.starts["arm0"], 3 + 6) << "none is wasted";
+    EXPECT_EQ(rig.most_alive, 2 + 12);
+    EXPECT_EQ(used_bytes(), 0);
+}
+
+TEST_F(HeadStarts, AreNotMadeOnACardThatIsNearlyFull) {
+    rig.add_card(24 * gigabyte);
+    during_checks = [&](const CheckTarget&) { EXPECT_EQ(used_bytes(), 10 * gigabyte); };
+    run(holding(5 * gigabyte), holding(5 * gigabyte));
+    EXPECT_EQ(rig.most_alive, 4);
+}
+
+TEST_F(HeadStarts, GiveWayToACheckThatNeedsTheirMemory) {
+    during_checks = [&](const CheckTarget& target) {
+        EXPECT_EQ(used_bytes(), 70 * gigabyte);
+        target.make_room();
+        EXPECT_EQ(used_bytes(), 10 * gigabyte);
+    };
+    EXPECT_EQ(run(holding(5 * gigabyte), holding(5 * gigabyte)).cells[0].blocks.size(), 6U);
+}
+
+TEST_F(HeadStarts, OneThatWasCrowdedOutIsNotThePatchsFault) {
+    rig.timing.max_blocks = 1;
+    ArmScript patch = holding(5 * gigabyte);
+    patch.load = [](int others) {
+        return others < 2 ? Outcome<Properties>(Properties{{"devices", "CUDA0"}})
+                          : Failure{Status::out_of_memory, "full"};
+    };
+    rig.census.skipped = true;
+    const auto result = run(holding(5 * gigabyte), patch);
+    EXPECT_FALSE(result.cells[0].failed());
+    EXPECT_EQ(result.cells[0].blocks.size(), 1U);
+}
+
 /// Of 21 runs of identical arms, on a card where a start takes 3 s however many there are.
 double median_seconds_on_a_gpu(std::optional<double> precision_percent) {
     std::vector<double> seconds;

@@ -1,0 +1,44 @@
+// Arms that are started before their turn. Loading takes a GPU's host and its bus, and so costs next to
+// nothing beside work that is not timed.
+#pragma once
+
+#include "bench/arms/drivers/session.hpp"
+
+#include <future>
+#include <list>
+#include <memory>
+
+namespace fuselab::bench {
+
+class HeadStart {
+public:
+    explicit HeadStart(StartSession start) : start_(std::move(start)) {}
+    HeadStart(const HeadStart&) = delete;
+    HeadStart& operator=(const HeadStart&) = delete;
+    ~HeadStart() { clear(); }
+
+    /// The arm must stay where it is: it is known by its address.
+    void add(const Arm& arm, const Load& load);
+
+    /// The oldest such start, or a fresh one. A start that did not load is replaced too, since the crowd may
+    /// be at fault.
+    std::unique_ptr<Session> take(const Arm& arm, const Load& load);
+
+    [[nodiscard]] int count(const Arm& arm) const;
+
+    /// Ends all that wait.
+    void clear();
+
+private:
+    struct Waiting {
+        const Arm* arm;
+        int context;
+        std::unique_ptr<Session> session;
+        std::future<Outcome<Properties>> loaded; // by a thread that reads its log meanwhile
+    };
+
+    StartSession start_;
+    std::list<Waiting> waiting_;
+};
+
+} // namespace fuselab::bench
