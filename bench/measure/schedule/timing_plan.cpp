@@ -102,7 +102,8 @@ TimingPlan usual_block(const Test& test, Schedule schedule, const TimingOptions&
 
 /// A stall that comes once in N passes by chance shows within 3.5 N, 97 times of 100. One that comes at a
 /// process's Nth pass needs a process that lives so long. Slow tests get what time allows.
-TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& paces) {
+TimingPlan with_stall_search(TimingPlan plan, const Test& test, const TimingOptions& timing,
+                             const Paces& paces) {
     constexpr int rarest_prompts = 100;
     constexpr int rarest_tokens = 256;
     constexpr double long_block_seconds = 6;
@@ -116,10 +117,18 @@ TimingPlan with_stall_search(TimingPlan plan, const Test& test, const Paces& pac
     const int exposure =
         has_prompt ? rarest_prompts * 7 / 2 : divided_up(rarest_tokens * 7 / 2, test.generate);
     plan.least_passes = passes_within(search_seconds, 6, exposure);
+    const int long_passes = passes_within(long_block_seconds, 3, lifetime);
+    if (has_prompt && plan.series == Series::trimmed && paces.starts_together && !timing.series &&
+        !timing.precision_percent) {
+        // A quiet GPU settles a prompt in about six blocks, so the search is shared out to end with the
+        // sixth.
+        plan.passes =
+            std::clamp(divided_up(plan.least_passes - long_passes, 5), fewest_pairs_to_trim, most_pairs);
+        plan = evened(plan);
+    }
     if (plan.passes < lifetime) {
         TimingPlan longer = plan;
-        longer.passes =
-            std::max(passes_within(long_block_seconds, 3, lifetime), std::min(2 * plan.passes, lifetime));
+        longer.passes = std::max(long_passes, std::min(2 * plan.passes, lifetime));
         plan.long_passes = plan.schedule == Schedule::resident ? evened(longer).passes : longer.passes;
     }
     return plan;
@@ -134,7 +143,7 @@ int warm_ups_needed(bool on_gpu) {
 
 TimingPlan plan_timing(const Test& test, Schedule schedule, const TimingOptions& timing, const Paces& paces) {
     const TimingPlan plan = usual_block(test, schedule, timing, paces);
-    return test.benchmark.empty() ? with_stall_search(plan, test, paces) : plan;
+    return test.benchmark.empty() ? with_stall_search(plan, test, timing, paces) : plan;
 }
 
 Work whole_work(const Cell& cell) {

@@ -36,7 +36,7 @@ struct Scenario {
     Noise noise = gpu_prompts;
     double gain = 0;
     Stall stall;
-    int pairs = 24;
+    int pairs = 50;
     int long_pairs = 100;
     int least_pairs = 350;
     double switch_cost = 0; // the extra time of each pair's second slice
@@ -47,6 +47,14 @@ struct Scenario {
 
 Scenario on_cpu(const Noise& noise, double gain = 0) {
     return {.noise = noise, .gain = gain, .pairs = 32};
+}
+
+/// Prompts of 45 ms, for which time allows a shorter search.
+Scenario slow_prompts(Scenario scenario = {}) {
+    scenario.pairs = 20;
+    scenario.long_pairs = 66;
+    scenario.least_pairs = 166;
+    return scenario;
 }
 
 /// tg128 in slices of 64 tokens.
@@ -172,6 +180,7 @@ void expect_same(const Shares& shares, double at_least = 0.9) {
 TEST(ErrorRate, IdenticalArms) {
     expect_same(simulate("GPU prompts", {}));
     expect_same(simulate("GPU prompts, and a switch of process costs 1%", {.switch_cost = 0.01}));
+    expect_same(simulate("Prompts of 45 ms", slow_prompts()));
     expect_same(simulate("GPU decoding", decoding()), 0.98);
     expect_same(simulate("Quiet CPU", on_cpu(quiet_cpu), {}, 500), 0.5);
     expect_same(simulate("Busy CPU", on_cpu(busy_cpu), {}, 500), 0);
@@ -244,6 +253,9 @@ TEST(ErrorRate, AGainThatStallsEatIsNeitherFasterNorSame) {
                                        {.gain = 0.01, .stall = {one_in, 0.03}});
         EXPECT_LE(shares.faster + shares.same, alpha);
     }
+    const Shares slow =
+        simulate("1 prompt of 45 ms in 32 stalls", slow_prompts({.gain = 0.01, .stall = {32, 0.03}}));
+    EXPECT_LE(slow.faster + slow.same, alpha);
     const Shares hidden = simulate("No gain, and 1 prompt in 100 stalls: 1% slower", {.stall = {100, 0.01}});
     EXPECT_LE(hidden.faster + hidden.same, alpha);
 }

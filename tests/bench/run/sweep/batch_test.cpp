@@ -186,6 +186,18 @@ TEST(Pace, IdenticalArmsOnAGpuAreTheSameInUnderAMinute) {
     EXPECT_LT(median_seconds_on_a_gpu(std::nullopt), 45);
 }
 
+TEST(Pace, TheSearchForAPromptsStallsEndsWithItsSixthRound) {
+    for (const double tokens_per_second : {8'000.0, 11'500.0, 50'000.0}) {
+        ScriptedRig rig;
+        rig.add_card(80 * gigabyte);
+        ArmScript script = on_device("CUDA0", at_speed(tokens_per_second));
+        script.appetite.device_bytes = 5 * gigabyte;
+        const Cell cell = rig.run({script, script}).cells.front();
+        EXPECT_EQ(cell.blocks.size(), 6U) << tokens_per_second;
+        EXPECT_LE(5 * cell.plan->passes + cell.plan->long_passes, cell.plan->least_passes + 10);
+    }
+}
+
 TEST(Pace, AGpuUsuallyGivesATenthOfAPercentInAboutAMinute) {
     EXPECT_LT(median_seconds_on_a_gpu(0.1), 70);
 }
