@@ -16,7 +16,7 @@ constexpr Materiality materiality_of(CostKind kind) {
     switch (kind) {
     case CostKind::host_memory:
     case CostKind::device_memory:
-        return {16e6, 0.05};
+        return {least_material_bytes, 0.05};
     case CostKind::host_growth:
     case CostKind::device_growth:
         return {16e3, 0.5};

@@ -38,6 +38,9 @@ struct CostChange {
     bool operator==(const CostChange&) const = default;
 };
 
+/// A smaller difference in memory is never material.
+inline constexpr std::int64_t least_material_bytes = 16'000'000;
+
 /// The costs that are known of both arms, and differ by more than starts of one program do. A first request
 /// that only follows `speed_change_percent` is no news.
 std::vector<CostChange> material_changes(const Both<ArmCosts>& costs, double speed_change_percent = 0);

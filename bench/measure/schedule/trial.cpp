@@ -192,13 +192,12 @@ private:
     /// or freed memory meanwhile, which would be laid to an arm.
     [[nodiscard]] bool was_disturbed(const Devices& cards, std::span<const std::int64_t> used,
                                      std::span<const std::size_t> arms) {
-        constexpr std::int64_t harmless_bytes = 16'000'000; // less is never material
         if (std::ranges::any_of(arms, [&](std::size_t arm) { return sessions_.has(arm); })) {
             return false; // one that did not stay loaded was not weighed
         }
         for (std::size_t card = 0; card < used.size(); ++card) {
             if (std::abs(used[card] - used_before_[cards[card].get()].value_or(used[card])) >
-                harmless_bytes) {
+                least_material_bytes) {
                 return true;
             }
         }
