@@ -146,15 +146,31 @@ private:
     std::set<std::string> hosts_;
 };
 
-/// Of a build folder, only what is switched on is known to matter, and that it is not tuned to its processor.
-Words cmake_options(const Arm& arm) {
+/// A build folder does not tell choices from defaults. A back end's switches matter where it is on, and of
+/// the others those that are on, and whether it is tuned to its processor.
+bool shapes_the_build(const Arm& arm, const std::string& name, const std::string& value) {
+    if (name.starts_with("CMAKE_")) {
+        return !name.ends_with("_COMPILER") && !value.empty();
+    }
+    if (!name.starts_with("GGML_") || (value != "ON" && value != "OFF")) {
+        return false;
+    }
+    const std::string back_end = name.substr(0, name.find('_', std::string_view("GGML_").size()));
+    if (back_end != name && arm.facts.contains(back_end)) {
+        return arm.fact(back_end) == "ON";
+    }
+    return value == "ON" || name == "GGML_NATIVE";
+}
+
+/// What two folders have differently is left to their commits, which may have changed a default.
+Words cmake_options(const Arm& arm, const Arm& rival) {
     if (arm.facts.contains("tree")) {
         return split_words(arm.fact("options"));
     }
     Words options;
     for (const auto& [name, value] : arm.facts) {
-        const bool is_cmakes = name.starts_with("CMAKE_") && !name.ends_with("_COMPILER") && !value.empty();
-        if (is_cmakes || name == "GGML_NATIVE" || (name.starts_with("GGML_") && value == "ON")) {
+        if (shapes_the_build(arm, name, value) &&
+            (!rival.facts.contains(name) || rival.fact(name) == value)) {
             options.push_back(fmt::format("-D{}={}", name, value));
         }
     }
@@ -231,9 +247,11 @@ std::string portable_command(const PatchInRun& patch) {
         }
         builds = builds || is_pinned || arm.facts.contains("tree");
     }
-    std::ranges::move(
-        builds ? cmake_options(changed.family == Family::engine ? patch.arm(Side::base) : changed) : Words(),
-        std::back_inserter(words));
+    if (builds) {
+        const Side built = changed.family == Family::engine ? Side::base : Side::patch;
+        std::ranges::move(cmake_options(patch.arm(built), patch.arm(other(built))),
+                          std::back_inserter(words));
+    }
     for (const std::string& setting : patch.run->origin.settings) {
         const std::string name(setting_name(setting));
         const std::string value = setting.substr(name.size() + 1);

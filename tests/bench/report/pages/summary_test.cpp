@@ -162,6 +162,20 @@ TEST_F(Findings, TheSummaryGathersEveryDatabaseWithTheWorstFirstAndNoLocalName) 
                     std::string(40, 'a'), std::string(40, 'b'))));
 }
 
+TEST_F(Findings, TheCommandForTwoFoldersKeepsWhatWasSwitchedOffAndUndoesNoNewDefault) {
+    bench::Run run = paired_run("H100", 5);
+    for (Arm& arm : run.arms) {
+        arm.facts.insert({{"GGML_CUDA", "ON"},
+                          {"GGML_CUDA_GRAPHS", "OFF"},
+                          {"GGML_CUDA_FA", "OFF"},
+                          {"GGML_HIP", "OFF"},
+                          {"GGML_HIP_GRAPHS", "ON"}});
+    }
+    run.arms[1].facts["GGML_CUDA_FA"] = "ON";
+    keep(run);
+    EXPECT_THAT(summary(), HasSubstr(" -DGGML_CUDA=ON -DGGML_CUDA_GRAPHS=OFF\n"));
+}
+
 TEST_F(Findings, AControlRunIsNoEvidenceAboutThePatch) {
     bench::Run control = paired_run("RTX 4090", 0);
     control.arms[1].files = {{"libllama.so", "sum"}};
