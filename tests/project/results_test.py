@@ -1,5 +1,6 @@
 """The pages in results/ are just what the program writes from the databases beside them, which name nothing local."""
 
+import json
 import os
 import re
 import shutil
@@ -29,6 +30,10 @@ class Results(unittest.TestCase):
                 run = summary.name.split("-")[1]
                 text = fuselab("summary", run, "--db", Path(scratch) / f"{summary.parent.name}.db")
                 (written / summary.relative_to(RESULTS)).write_bytes(text)
+            for record in RESULTS.glob("*/*.json"):
+                run = str(json.loads(record.read_bytes())["run"])
+                text = fuselab("show", run, "--format", "json", "--db", Path(scratch) / f"{record.parent.name}.db")
+                (written / record.relative_to(RESULTS)).write_bytes(text)
 
             kept = {name: text for name, text in contents(RESULTS).items() if "runs.db" not in name}
             self.assertEqual(sorted(kept), sorted(contents(written)))

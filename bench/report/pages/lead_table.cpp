@@ -135,6 +135,11 @@ Text verdict_words(const Line& line, const CellWords& words) {
         standing != line.showing->standing_faults.end()) {
         return standing->second;
     }
+    const auto has_failed = [](const Cell* cell) { return cell != nullptr && cell->failed(); };
+    if (!run.timing_asked && std::ranges::none_of(line.cells, has_failed) &&
+        verdict_of(run) == Verdict::passed) {
+        return "passed, not timed";
+    }
     std::vector<std::string> parts;
     std::set<Tone> tones;
     for (const ExpectationResult& result : run.expectations) {

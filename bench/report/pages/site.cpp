@@ -1,6 +1,7 @@
 #include "bench/report/pages/site.hpp"
 
 #include "bench/config/values.hpp"
+#include "bench/report/pages/index.hpp"
 #include "bench/report/pages/lead_table.hpp"
 #include "bench/report/pages/run_details.hpp"
 #include "bench/report/pages/run_plots.hpp"
@@ -240,7 +241,7 @@ Site build_site(std::span<Store> stores, const Selection& selection) {
                     fmt::format("no run in {} matches", stores.front().database().file().string()),
                     "fuselab history lists them");
     }
-    site.index = {Heading{"Results", "", 1}, lead_table(showings), lead_legend(showings)};
+    site.index = index_of(showings);
     add_file(site, std::string(page_name), site.index);
     return site;
 }

@@ -62,6 +62,28 @@ TEST_F(Report, PlotsTheRatioAgainstThePromptWhereThreeSizesWereTimed) {
                       testing::ContainsRegex("x=\"808.0\"[^<]*>512<")));
 }
 
+TEST_F(Report, TheIndexHasASectionForEachTitleAndHidesNoVerdictAmongThePrompts) {
+    keep(paired_run("H100", 1, "untitled"));
+    for (const char* gpu : {"H100", "B580"}) {
+        bench::Run run = paired_run(gpu, 5);
+        run.title = "Sizes";
+        for (const auto& [prompt, percent] : {std::pair(8, 0.0), {64, -25.0}, {4096, 0.0}}) {
+            Cell cell = run.cells.front();
+            cell.id = static_cast<int>(run.cells.size()) + 1;
+            cell.test.prompt = prompt;
+            time_cell(cell, 1000, percent);
+            run.cells.push_back(cell);
+        }
+        keep(run);
+    }
+    const Site site = build_site({&store, 1}, {});
+    EXPECT_THAT(site.files.at("README.md"),
+                AllOf(testing::ContainsRegex("## Sizes.*run 3.*run 2.*4 more.*## Other runs.*git:untitled"),
+                      HasSubstr("pp512 same"), HasSubstr("pp64 slower"), Not(HasSubstr("pp8")),
+                      Not(HasSubstr("pp4096"))));
+    EXPECT_THAT(site.files.at("h100/README.md"), AllOf(HasSubstr("pp8 same"), HasSubstr("pp4096 same")));
+}
+
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
