@@ -308,6 +308,12 @@ private:
         if (!compared_.empty()) {
             logits_.figures["seed"] = std::int64_t{options_.seed.value_or(0)};
         }
+        for (const Side side : both_sides) { // also where that only left out the last shapes
+            const std::optional<Failure>& failure = outputs_[side].logits.failure;
+            if (failure && failure->status == Status::out_of_memory) {
+                logits_.figures["out_of_memory"] = true;
+            }
+        }
         std::vector<Check> checks;
         for (Check* check : {&tokens_, &logits_}) {
             if (!options_.wants(check->kind)) {

@@ -295,6 +295,15 @@ TEST(OutputChecks, APatchThatRunsOutOfMemoryIsTriedAloneAndThenBlamed) {
               not_run);
 }
 
+TEST(OutputChecks, ABaseWithNoRoomForSeveralSequencesIsTriedAlone) {
+    const ScriptedArm base{
+        .has_sequences = true, .starts_short_of_memory = 1, .only_sequences_are_short = true};
+    const auto wrong = [](std::vector<float>& logits, const Step& step) {
+        logits[0] += step.sequences > 1 ? 100 : 0;
+    };
+    EXPECT_EQ(checks_of(base, {.alter = wrong, .has_sequences = true})["logits"].status, failed);
+}
+
 TEST(OutputChecks, CrashesAreThePatchsOnlyWhereTheBaseHasNone) {
     const Check crashed = checks_of({}, {.crashes_at_batch = 4})["logits"];
     EXPECT_TRUE(is_unanswered(crashed));

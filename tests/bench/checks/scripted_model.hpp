@@ -36,6 +36,7 @@ struct ScriptedArm {
     bool gives_samples = true;
     int crashes_at_batch = 0;
     int starts_short_of_memory = 0; // in this many of its first starts, logits do not fit
+    bool only_sequences_are_short = false;
     bool aborts_at_exit = false;
     bool loads = true;
     std::int64_t experts = 0;
@@ -113,7 +114,9 @@ public:
         if (!script_.gives_logits) {
             return Session::logits(request);
         }
-        if (start_ < script_.starts_short_of_memory || (request.cut && !script_.has_room_for_cuts)) {
+        const bool is_short = start_ < script_.starts_short_of_memory &&
+                              (request.sequences > 1 || !script_.only_sequences_are_short);
+        if (is_short || (request.cut && !script_.has_room_for_cuts)) {
             return Failure{Status::out_of_memory, "no room"};
         }
         if (request.batch == script_.crashes_at_batch) {
