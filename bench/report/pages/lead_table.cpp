@@ -135,8 +135,10 @@ Text verdict_words(const Line& line, const CellWords& words) {
         standing != line.showing->standing_faults.end()) {
         return standing->second;
     }
-    const auto has_failed = [](const Cell* cell) { return cell != nullptr && cell->failed(); };
-    if (!run.timing_asked && std::ranges::none_of(line.cells, has_failed) &&
+    const auto is_open = [](const Cell* cell) {
+        return cell != nullptr && (cell->failed() || !cell->checked);
+    };
+    if (!run.timing_asked && run.finished && std::ranges::none_of(line.cells, is_open) &&
         verdict_of(run) == Verdict::passed) {
         return "passed, not timed";
     }

@@ -162,19 +162,28 @@ bool shapes_the_build(const Arm& arm, const std::string& name, const std::string
     return value == "ON" || name == "GGML_NATIVE";
 }
 
-/// What two folders have differently is left to their commits, which may have changed a default.
-Words cmake_options(const Arm& arm, const Arm& rival) {
+Words cmake_options(const Arm& arm) {
     if (arm.facts.contains("tree")) {
         return split_words(arm.fact("options"));
     }
     Words options;
     for (const auto& [name, value] : arm.facts) {
-        if (shapes_the_build(arm, name, value) &&
-            (!rival.facts.contains(name) || rival.fact(name) == value)) {
+        if (shapes_the_build(arm, name, value)) {
             options.push_back(fmt::format("-D{}={}", name, value));
         }
     }
     return options;
+}
+
+/// Two folders of one commit, or with different switches, differ in what no commit is known to hold.
+bool commits_tell_apart(const Arm& base, const Arm& patch) {
+    const auto differs = [&](const auto& fact) {
+        const auto& [name, value] = fact;
+        return (name.starts_with("GGML_") || name.starts_with("CMAKE_")) && base.facts.contains(name) &&
+               base.fact(name) != value;
+    };
+    return patch.facts.contains("tree") || patch.text == base.text ||
+           (patch.fact("commit") != base.fact("commit") && std::ranges::none_of(patch.facts, differs));
 }
 
 bool names_a_place(std::string_view setting) {
@@ -230,9 +239,7 @@ std::string portable_command(const PatchInRun& patch) {
     const Arm& changed = patch.arm(Side::patch);
     Words fetch{"git", "fetch", "origin"};
     Words words{"fuselab", "run"};
-    // Two folders of one commit differ in what no commit holds.
-    const bool tells_apart = changed.facts.contains("tree") || changed.text == patch.arm(Side::base).text ||
-                             changed.fact("commit") != patch.arm(Side::base).fact("commit");
+    const bool tells_apart = commits_tell_apart(patch.arm(Side::base), changed);
     bool builds = false;
     for (const Side side : both_sides) {
         const Arm& arm = patch.arm(side);
@@ -249,8 +256,7 @@ std::string portable_command(const PatchInRun& patch) {
     }
     if (builds) {
         const Side built = changed.family == Family::engine ? Side::base : Side::patch;
-        std::ranges::move(cmake_options(patch.arm(built), patch.arm(other(built))),
-                          std::back_inserter(words));
+        std::ranges::move(cmake_options(patch.arm(built)), std::back_inserter(words));
     }
     for (const std::string& setting : patch.run->origin.settings) {
         const std::string name(setting_name(setting));

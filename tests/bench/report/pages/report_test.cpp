@@ -111,6 +111,21 @@ TEST_F(Report, GivesEachSplitARowAndAFailedCellNoFigure) {
                                 "tg128 out of memory (patch)** |")));
 }
 
+TEST_F(Report, SaysPassedOnlyOfCellsThatWereChecked) {
+    bench::Run run = paired_run("H100", 5);
+    run.timing_asked = false;
+    for (const bool checked : {true, false}) {
+        for (Cell& cell : run.cells) {
+            cell.blocks.clear();
+            cell.judgement.reset();
+            cell.checked = checked;
+        }
+        const Site site = build_site({&store, 1}, {.runs = {keep(run)}});
+        EXPECT_THAT(site.files.at("README.md"),
+                    HasSubstr(checked ? "| passed, not timed |" : "| pp512 not timed;"));
+    }
+}
+
 TEST_F(Report, GivesAWrongPatchNoSpeedVerdict) {
     bench::Run run = paired_run("H100", 5);
     run.checks = {{.kind = CheckKind::logits, .cell = 1, .status = CheckStatus::failed}};

@@ -162,18 +162,21 @@ TEST_F(Findings, TheSummaryGathersEveryDatabaseWithTheWorstFirstAndNoLocalName) 
                     std::string(40, 'a'), std::string(40, 'b'))));
 }
 
-TEST_F(Findings, TheCommandForTwoFoldersKeepsWhatWasSwitchedOffAndUndoesNoNewDefault) {
+TEST_F(Findings, TheCommandForTwoFoldersKeepsWhatWasSwitchedOffAndDropsNoDifference) {
     bench::Run run = paired_run("H100", 5);
     for (Arm& arm : run.arms) {
         arm.facts.insert({{"GGML_CUDA", "ON"},
                           {"GGML_CUDA_GRAPHS", "OFF"},
-                          {"GGML_CUDA_FA", "OFF"},
                           {"GGML_HIP", "OFF"},
                           {"GGML_HIP_GRAPHS", "ON"}});
     }
-    run.arms[1].facts["GGML_CUDA_FA"] = "ON";
+    run.arms[0].text = "dir:old";
+    run.arms[1].text = "dir:new";
     keep(run);
     EXPECT_THAT(summary(), HasSubstr(" -DGGML_CUDA=ON -DGGML_CUDA_GRAPHS=OFF\n"));
+    run.arms[1].facts["GGML_CUDA_GRAPHS"] = "ON";
+    keep(run);
+    EXPECT_THAT(summary(), HasSubstr("\nfuselab run --base dir:old --patch dir:new\n"));
 }
 
 TEST_F(Findings, AControlRunIsNoEvidenceAboutThePatch) {
