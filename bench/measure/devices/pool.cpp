@@ -57,16 +57,21 @@ DeviceLease DevicePool::occupy(const Placement& placement) {
             say_(fmt::format("another fuselab run is using {}; waiting for it", key));
         }
     });
-    std::vector<std::string> warnings;
+    std::vector<std::string> warnings = await_quiet(placement);
     if (!placement.problem.empty()) {
-        warnings.push_back("the GPUs' conditions are not recorded: " + placement.problem);
+        warnings.insert(warnings.begin(), "the GPUs' conditions are not recorded: " + placement.problem);
     }
+    return {std::move(locks), Meter(placement.devices), std::move(warnings)};
+}
+
+std::vector<std::string> DevicePool::await_quiet(const Placement& placement) {
+    std::vector<std::string> warnings;
     for (const auto& device : placement.devices) {
         if (const auto warning = gate_.wait_for(*device)) {
             warnings.push_back(*warning);
         }
     }
-    return {std::move(locks), Meter(placement.devices), std::move(warnings)};
+    return warnings;
 }
 
 } // namespace fuselab::bench

@@ -48,6 +48,9 @@ public:
     /// Waits for other runs with no limit, since they end, and then for other work within the limit.
     DeviceLease occupy(const Placement& placement);
 
+    /// For devices that the run holds. Gives a warning for each that stayed busy.
+    std::vector<std::string> await_quiet(const Placement& placement);
+
 private:
     DeviceMap map_;
     Gate gate_;

@@ -1,5 +1,6 @@
 #include "bench/measure/schedule/batch.hpp"
 
+#include "bench/measure/schedule/head_start.hpp"
 #include "bench/measure/schedule/round.hpp"
 #include "bench/measure/stats/block_summary.hpp"
 
@@ -80,7 +81,7 @@ void Batch::load(std::span<const std::size_t> cells) {
     load_seconds_ = seconds / static_cast<double>(starts_.size());
 }
 
-/// Among many starts, a lack of memory or of time may be the crowd's fault. One start at a time will show.
+/// One start at a time will show whose fault it was.
 void Batch::forgive_crowding(std::span<const std::size_t> cells) {
     if (starts_.size() == 1) {
         return;
@@ -88,8 +89,7 @@ void Batch::forgive_crowding(std::span<const std::size_t> cells) {
     for (const std::size_t index : cells) {
         Both<std::optional<Failure>>& failures = run_.cells[index].failures;
         const auto may_be_crowded = [&](Side side) {
-            return failures[side] && (failures[side]->status == Status::out_of_memory ||
-                                      failures[side]->status == Status::timeout);
+            return failures[side] && may_be_crowding(*failures[side]);
         };
         if (std::ranges::any_of(both_sides, may_be_crowded)) {
             failures = {};

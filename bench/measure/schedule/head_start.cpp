@@ -16,7 +16,8 @@ std::unique_ptr<Session> HeadStart::take(const Arm& arm, const Load& load) {
     if (found != waiting_.end()) {
         Waiting taken = std::move(*found);
         waiting_.erase(found);
-        if (taken.loaded.get()) {
+        if (const Outcome<Properties> loaded = taken.loaded.get();
+            loaded || !may_be_crowding(loaded.failure())) {
             return std::move(taken.session);
         }
     }
@@ -27,9 +28,15 @@ int HeadStart::count(const Arm& arm) const {
     return static_cast<int>(std::ranges::count(waiting_, &arm, &Waiting::arm));
 }
 
-void HeadStart::clear() {
+void HeadStart::await_loads() const {
     for (const Waiting& each : waiting_) {
         each.loaded.wait();
+    }
+}
+
+void HeadStart::clear() {
+    await_loads();
+    for (const Waiting& each : waiting_) {
         each.session->dismiss();
     }
     waiting_.clear();

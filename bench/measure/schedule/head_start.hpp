@@ -10,6 +10,11 @@
 
 namespace fuselab::bench {
 
+/// Among many starts, a lack of memory or of time may be the crowd's fault.
+inline bool may_be_crowding(const Failure& failure) {
+    return failure.status == Status::out_of_memory || failure.status == Status::timeout;
+}
+
 class HeadStart {
 public:
     explicit HeadStart(StartSession start) : start_(std::move(start)) {}
@@ -20,11 +25,13 @@ public:
     /// The arm must stay where it is: it is known by its address.
     void add(const Arm& arm, const Load& load);
 
-    /// The oldest such start, or a fresh one. A start that did not load is replaced too, since the crowd may
-    /// be at fault.
+    /// The oldest such start, or a fresh one, which also replaces one that may have been crowded out.
     std::unique_ptr<Session> take(const Arm& arm, const Load& load);
 
     [[nodiscard]] int count(const Arm& arm) const;
+
+    /// Returns once none is loading.
+    void await_loads() const;
 
     /// Ends all that wait.
     void clear();

@@ -35,6 +35,14 @@ Devices cards_under(const Run& run, std::span<const std::size_t> cells, const Ri
     return rig.pool ? placement_of_all(run, cells, rig).devices : Devices{};
 }
 
+void await_quiet(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
+    if (rig.pool) {
+        for (const std::string& warning : rig.pool->await_quiet(placement_of_all(run, cells, rig))) {
+            run.add_warning(warning);
+        }
+    }
+}
+
 DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig) {
     if (!rig.pool) {
         return {};

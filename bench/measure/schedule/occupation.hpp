@@ -20,4 +20,7 @@ Devices cards_under(const Run& run, std::span<const std::size_t> cells, const Ri
 /// Waits until the cells' devices are free, and adds to the run's warnings if they never were.
 DeviceLease occupy(Run& run, std::span<const std::size_t> cells, const Rig& rig);
 
+/// The wait alone, for devices that were taken a while ago.
+void await_quiet(Run& run, std::span<const std::size_t> cells, const Rig& rig);
+
 } // namespace fuselab::bench

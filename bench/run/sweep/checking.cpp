@@ -13,11 +13,13 @@ bool Checking::start_ahead(const Group& group) {
     }
     const CheckTarget target = target_of(group, unchecked.front());
     const std::optional<Load> load = rig_.check_load(target);
-    if (load) {
-        ahead_.add(target.patch, *load);
-        ahead_.add(target.base, *load);
+    constexpr int most_further_positions = 1024;
+    if (!load || load->context > group.load.context + most_further_positions) {
+        return false;
     }
-    return load.has_value();
+    ahead_.add(target.patch, *load);
+    ahead_.add(target.base, *load);
+    return true;
 }
 
 void Checking::check(const Group& group) {

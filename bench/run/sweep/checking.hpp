@@ -17,8 +17,10 @@ public:
     Checking(Run& run, const Rig& rig, std::function<void()> make_room)
         : run_(run), rig_(rig), make_room_(std::move(make_room)), ahead_(rig.start) {}
 
-    /// Starts the arms that check() will need first. False when it will need none.
+    /// Starts the arms that check() will need first. False when it will need none, or when they may be
+    /// much larger than the pilot's.
     bool start_ahead(const Group& group);
+    void await_loads() const { ahead_.await_loads(); }
 
     /// Each pair of arms that has not been checked on this group's load.
     void check(const Group& group);

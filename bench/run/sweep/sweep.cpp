@@ -129,7 +129,16 @@ private:
 
     void count(Group group) {
         std::erase_if(group.cells, [&](std::size_t index) { return !wants_census(run_.cells[index]); });
-        count_launches(run_, group, census_, rig_);
+        Rig rig = rig_;
+        if (head_start_lease_) { // a load would disturb the kernels' times
+            rig.start = [this](const Arm& arm, const Load& load) {
+                std::unique_ptr<Session> session = rig_.start(arm, load);
+                [[maybe_unused]] const Outcome<Properties> kept_by_the_session = session->loaded();
+                checking_.await_loads();
+                return session;
+            };
+        }
+        count_launches(run_, group, census_, rig);
         for (const std::size_t index : group.cells) {
             Cell& cell = run_.cells[index];
             if (timing_.only_changed_cells && cell.census &&
@@ -225,10 +234,19 @@ private:
         return true;
     }
 
+    /// Once they are free of other work.
+    DeviceLease devices_for_timing(std::span<const std::size_t> cells) {
+        if (!head_start_lease_) {
+            return occupy(run_, cells, rig_);
+        }
+        rounds_ahead_.await_loads();
+        await_quiet(run_, cells, rig_);
+        return *std::exchange(head_start_lease_, std::nullopt);
+    }
+
     void time_batch(Group& group, std::vector<std::size_t> cells, TimedSamples& samples) {
         const double begun = rig_.seconds();
-        DeviceLease lease =
-            head_start_lease_ ? *std::exchange(head_start_lease_, std::nullopt) : occupy(run_, cells, rig_);
+        DeviceLease lease = devices_for_timing(cells);
         const int waiting = rounds_ahead_.count(run_.arm(run_.cells[cells.front()], Side::base));
         Rig rig = rig_;
         rig.start = std::bind_front(&HeadStart::take, &rounds_ahead_);

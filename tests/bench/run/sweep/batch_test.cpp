@@ -94,9 +94,9 @@ protected:
     }
 
     bench::Run run(const ArmScript& base, const ArmScript& patch) {
-        const auto load_of = [](const CheckTarget& target) {
+        const auto load_of = [&](const CheckTarget& target) {
             Load load = target.load;
-            load.context += 100;
+            load.context += further_positions;
             return load;
         };
         bench::Run result = rig.planned({base, patch});
@@ -118,6 +118,7 @@ protected:
     [[nodiscard]] std::int64_t used_bytes() const { return *rig.card->reading.used_memory_bytes; }
 
     ScriptedRig rig;
+    int further_positions = 100;
     std::function<void(const CheckTarget&)> during_checks = [](const CheckTarget&) {};
 };
 
@@ -142,6 +143,27 @@ TEST_F(HeadStarts, AreNotMadeOnACardThatIsNearlyFull) {
     during_checks = [&](const CheckTarget&) { EXPECT_EQ(used_bytes(), 10 * gigabyte); };
     run(holding(5 * gigabyte), holding(5 * gigabyte));
     EXPECT_EQ(rig.most_alive, 4);
+}
+
+TEST_F(HeadStarts, AreNotMadeForChecksOfAFarLongerContext) {
+    further_positions = 100'000;
+    during_checks = [&](const CheckTarget&) { EXPECT_EQ(used_bytes(), 10 * gigabyte); };
+    EXPECT_EQ(run(holding(5 * gigabyte), holding(5 * gigabyte)).cells[0].blocks.size(), 6U);
+}
+
+TEST_F(HeadStarts, OneThatCrashesStillBreaksThePatch) {
+    ArmScript patch = holding(5 * gigabyte);
+    patch.load = [](int others) { // in the third round's start
+        return others == 7 ? Failure{Status::crashed, "boom"}
+                           : Outcome<Properties>(Properties{{"devices", "CUDA0"}});
+    };
+    EXPECT_EQ(verdict_of(run(holding(5 * gigabyte), patch)), Verdict::broken);
+}
+
+TEST_F(HeadStarts, StillWaitForACardThatHasBecomeTooHot) {
+    during_checks = [&](const CheckTarget&) { rig.card->reading.throttles = {{Throttle::thermal}}; };
+    EXPECT_THAT(run(holding(5 * gigabyte), holding(5 * gigabyte)).warnings,
+                ::testing::Contains(::testing::HasSubstr("is so hot")));
 }
 
 TEST_F(HeadStarts, GiveWayToACheckThatNeedsTheirMemory) {
