@@ -5,6 +5,7 @@
 #include "bench/core/side.hpp"
 
 #include <array>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <vector>
