@@ -11,6 +11,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 namespace fuselab::bench {
@@ -62,6 +63,10 @@ struct Cell {
     bool checked = false;               // the checks have had their turn, or none was asked for
     std::string place; // where it was sent, as in "ssh:box"; empty when it ran in the run's own process
     std::string host;  // which ran it there
+
+    /// Equal for cells that differ in their test alone. It refers to the cell.
+    using Setup = std::tuple<const std::size_t&, const std::size_t&, const std::string&, const Settings&>;
+    [[nodiscard]] Setup setup() const { return {arms.base, arms.patch, model, settings}; }
 
     [[nodiscard]] int depth() const;
     /// How many go through the test at once. Speeds count the tokens of all.

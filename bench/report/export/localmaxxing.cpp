@@ -39,10 +39,8 @@ const Cell& decoding_cell(const Run& run, std::optional<int> chosen) {
 /// The first cell that differs from `cell` only in its test, and whose test is wanted.
 template <class Wanted>
 const Cell* sibling(const Run& run, const Cell& cell, Wanted wanted) {
-    const auto found = std::ranges::find_if(run.cells, [&](const Cell& other) {
-        return other.arms == cell.arms && other.model == cell.model && other.settings == cell.settings &&
-               wanted(other.test);
-    });
+    const auto found = std::ranges::find_if(
+        run.cells, [&](const Cell& other) { return other.setup() == cell.setup() && wanted(other.test); });
     return found == run.cells.end() ? nullptr : &*found;
 }
 

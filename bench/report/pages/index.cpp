@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <utility>
 
 namespace fuselab::bench {
 namespace {
@@ -22,7 +22,7 @@ struct Section {
 std::vector<int> leading_cells(const Showing& showing) {
     const CellWords words(*showing.run);
     const auto distance = [](const Cell* cell) { return std::abs(std::log(cell->test.prompt / 512.0)); };
-    std::map<std::tuple<std::size_t, std::size_t, std::string, Settings, std::string>, const Cell*> nearest;
+    std::map<std::pair<Cell::Setup, std::string>, const Cell*> nearest;
     std::vector<int> ids;
     for (const int id : showing.cells) {
         const Cell& cell = showing.run->cells.at(id - 1);
@@ -30,8 +30,7 @@ std::vector<int> leading_cells(const Showing& showing) {
             ids.push_back(id);
             continue;
         }
-        const Cell*& leader = nearest[{cell.arms.base, cell.arms.patch, cell.model, cell.settings,
-                                       words.verdict(cell).content}];
+        const Cell*& leader = nearest[{cell.setup(), words.verdict(cell).content}];
         leader = leader == nullptr ? &cell : std::ranges::min(leader, &cell, {}, distance);
     }
     for (const auto& [alike, cell] : nearest) {

@@ -9,7 +9,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <tuple>
 
 namespace fuselab::bench {
 namespace {
@@ -38,10 +37,10 @@ std::vector<Line> lines_of(std::span<const Showing> showings) {
             std::vector<std::size_t> lines;
             std::array<std::size_t, kinds> filled{}; // how many of them have a cell of each kind
         };
-        std::map<std::tuple<std::size_t, std::size_t, std::string, Settings>, Alike> by_work;
+        std::map<Cell::Setup, Alike> by_work;
         for (const int id : showing.cells) {
             const Cell& cell = showing.run->cells.at(id - 1);
-            Alike& alike = by_work[{cell.arms.base, cell.arms.patch, cell.model, cell.settings}];
+            Alike& alike = by_work[cell.setup()];
             const std::size_t place = alike.filled[kind_of(cell.test)]++;
             if (place == alike.lines.size()) {
                 alike.lines.push_back(lines.size());

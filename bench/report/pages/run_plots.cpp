@@ -94,15 +94,14 @@ std::optional<std::string> plot_launches(const Run& run) {
 std::optional<std::string> plot_prompts(const Run& run) {
     constexpr std::size_t fewest_sizes = 3;
     const CellWords words(run);
-    std::map<std::tuple<std::size_t, std::size_t, std::string, Settings>, std::size_t> places;
+    std::map<Cell::Setup, std::size_t> places;
     std::vector<PlottedSweep> sweeps;
     for (const Cell& cell : run.cells) {
         if (!cell.timed() || cell.test.prompt == 0 || cell.test.generate > 0 ||
             words.failed_check_of(cell) != nullptr) {
             continue;
         }
-        const auto [place, is_new] =
-            places.try_emplace({cell.arms.base, cell.arms.patch, cell.model, cell.settings}, sweeps.size());
+        const auto [place, is_new] = places.try_emplace(cell.setup(), sweeps.size());
         if (is_new) {
             std::vector<std::string> parts{words.has_several_pairs() ? words.pair_text(cell.arms) : "",
                                            model_text(cell), settings_text(cell, words.swept())};

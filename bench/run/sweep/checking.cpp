@@ -36,9 +36,8 @@ void Checking::check_timed(const Group& group, const TimedSamples& samples) {
     for (const auto& [index, of_cell] : samples) {
         const Cell& cell = run_.cells[index];
         std::vector<Cell> alike;
-        std::ranges::copy_if(run_.cells, std::back_inserter(alike), [&](const Cell& other) {
-            return other.arms == cell.arms && other.model == cell.model && other.settings == cell.settings;
-        });
+        std::ranges::copy_if(run_.cells, std::back_inserter(alike),
+                             [&](const Cell& other) { return other.setup() == cell.setup(); });
         rig_.check_timed(run_.checks, target_of(group, alike), cell, of_cell);
     }
 }
