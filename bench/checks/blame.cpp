@@ -29,12 +29,15 @@ std::optional<Check> check_of_answers(CheckKind kind, const std::optional<Failur
         check->status = CheckStatus::failed;
         check->figures[figure::unanswered.key] = true;
     }
-    for (const std::optional<Failure>& failure : {base, patch}) {
-        if (failure && failure->status == Status::out_of_memory) {
-            check->figures["out_of_memory"] = true;
-        }
-    }
+    note_lack_of_memory(*check, base);
+    note_lack_of_memory(*check, patch);
     return check;
+}
+
+void note_lack_of_memory(Check& check, const std::optional<Failure>& failure) {
+    if (failure && failure->status == Status::out_of_memory) {
+        check.figures[figure::out_of_memory.key] = true;
+    }
 }
 
 } // namespace fuselab::bench

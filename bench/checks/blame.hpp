@@ -22,4 +22,7 @@ std::optional<Failure> failure_of(const Outcome<T>& outcome) {
     return outcome ? std::nullopt : std::optional(outcome.failure());
 }
 
+/// A check that is so marked is made again with one arm loaded at a time.
+void note_lack_of_memory(Check& check, const std::optional<Failure>& failure);
+
 } // namespace fuselab::bench

@@ -1,7 +1,6 @@
 #include "bench/checks/checker.hpp"
 
 #include "bench/arms/drivers/server_scenario.hpp"
-#include "bench/checks/inputs.hpp"
 #include "bench/checks/operators.hpp"
 #include "bench/checks/outputs.hpp"
 #include "bench/checks/serving.hpp"
@@ -27,13 +26,7 @@ Checker::Checker(CheckOptions options) : options_(std::move(options)) {
 }
 
 std::optional<Load> Checker::first_load(const Pairing& pairing) const {
-    if (server_scenario(pairing.load.settings) ||
-        (!options_.wants(CheckKind::tokens) && !options_.wants(CheckKind::logits))) {
-        return std::nullopt;
-    }
-    Load load = pairing.load;
-    load.context = check_context(pairing, options_);
-    return load;
+    return server_scenario(pairing.load.settings) ? std::nullopt : output_load(pairing, options_);
 }
 
 std::vector<Check> Checker::check(const Pairing& pairing) {

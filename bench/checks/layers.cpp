@@ -1,5 +1,7 @@
 #include "bench/checks/layers.hpp"
 
+#include "bench/checks/blame.hpp"
+
 #include <algorithm>
 
 namespace fuselab::bench {
@@ -17,9 +19,7 @@ Check without_pieces(const Check& gross, Check strict, const std::optional<Failu
     }
     strict.summary += "; not compared by layers: " +
                       (failure ? failure->message : "the arms' graphs name them differently");
-    if (failure && failure->status == Status::out_of_memory) {
-        strict.figures["out_of_memory"] = true;
-    }
+    note_lack_of_memory(strict, failure);
     return strict;
 }
 

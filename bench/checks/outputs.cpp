@@ -47,9 +47,7 @@ double mean_agreement(const Generations& reference, const Generations& candidate
 class OutputChecker {
 public:
     OutputChecker(const Pairing& pairing, const CheckOptions& options, const Probe* only)
-        : pairing_(pairing), options_(options), only_(only), load_(pairing.load) {
-        load_.context = check_context(pairing, options);
-    }
+        : pairing_(pairing), options_(options), only_(only), load_(output_load(pairing, options).value()) {}
 
     std::vector<Check> run() && {
         std::unique_ptr<Session> patch = start(Side::patch);
@@ -309,10 +307,7 @@ private:
             logits_.figures["seed"] = std::int64_t{options_.seed.value_or(0)};
         }
         for (const Side side : both_sides) { // also where that only left out the last shapes
-            const std::optional<Failure>& failure = outputs_[side].logits.failure;
-            if (failure && failure->status == Status::out_of_memory) {
-                logits_.figures["out_of_memory"] = true;
-            }
+            note_lack_of_memory(logits_, outputs_[side].logits.failure);
         }
         std::vector<Check> checks;
         for (Check* check : {&tokens_, &logits_}) {
@@ -363,7 +358,7 @@ private:
 
 std::vector<Check> check_with_room(const Pairing& pairing, const CheckOptions& options, const Probe* only) {
     std::vector<Check> checks = OutputChecker(pairing, options, only).run();
-    const auto ran_out = [](const Check& check) { return check.figures.contains("out_of_memory"); };
+    const auto ran_out = [](const Check& check) { return check.figures.contains(figure::out_of_memory.key); };
     if (pairing.both_fit && std::ranges::any_of(checks, ran_out)) { // one may have been in the other's way
         pairing.make_room();
         Pairing in_turn = pairing;
@@ -375,11 +370,17 @@ std::vector<Check> check_with_room(const Pairing& pairing, const CheckOptions& o
 
 } // namespace
 
-std::vector<Check> check_outputs(const Pairing& pairing, const CheckOptions& options) {
+std::optional<Load> output_load(const Pairing& pairing, const CheckOptions& options) {
     if (!options.wants(CheckKind::tokens) && !options.wants(CheckKind::logits)) {
-        return {};
+        return std::nullopt;
     }
-    return check_with_room(pairing, options, nullptr);
+    Load load = pairing.load;
+    load.context = check_context(pairing, options);
+    return load;
+}
+
+std::vector<Check> check_outputs(const Pairing& pairing, const CheckOptions& options) {
+    return output_load(pairing, options) ? check_with_room(pairing, options, nullptr) : std::vector<Check>{};
 }
 
 std::vector<Check> check_probe(const Pairing& pairing, CheckOptions options, const Probe& probe) {

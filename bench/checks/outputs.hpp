@@ -8,6 +8,9 @@
 
 namespace fuselab::bench {
 
+/// What these checks have both arms load. Empty when none of them is wanted.
+std::optional<Load> output_load(const Pairing& pairing, const CheckOptions& options);
+
 /// The checks that `options` asks for. "exit" is among them only when an arm ends badly.
 std::vector<Check> check_outputs(const Pairing& pairing, const CheckOptions& options);
 

@@ -60,6 +60,7 @@ namespace figure {
 inline constexpr Key<bool> required{"required"};     // the run is not measured if this compared nothing
 inline constexpr Key<bool> unanswered{"unanswered"}; // it failed for want of an answer from the patch
 inline constexpr Key<std::int64_t> rows{"rows"};     // of logits that were compared
+inline constexpr Key<bool> out_of_memory{"out_of_memory"};
 inline constexpr Key<bool> bit_identical{"bit_identical"};
 inline constexpr Key<double> largest_row_error{"largest_row_error"};
 inline constexpr Key<double> typical_error_limit{"typical_error_limit"};
