@@ -6,6 +6,7 @@
 #include "bench/arms/drivers/llama_server_flags.hpp"
 #include "bench/arms/drivers/server_scenario.hpp"
 #include "bench/arms/drivers/session.hpp"
+#include "bench/arms/drivers/worker_replies.hpp"
 #include "bench/system/descriptor.hpp"
 #include "bench/system/http.hpp"
 #include "engine/base/strings.hpp"
@@ -243,9 +244,8 @@ private:
     std::optional<Outcome<Properties>> loaded_;
 };
 
-/// The library would cast any number, however large.
 int count_in(const Json& value) {
-    if (!value.is_number_unsigned() || value.get<std::uint64_t>() > INT32_MAX) {
+    if (!is_count(value, INT32_MAX)) {
         throw Json::out_of_range::create(0, value.dump() + " is no count", &value);
     }
     return value.get<int>();

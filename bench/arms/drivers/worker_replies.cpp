@@ -21,10 +21,6 @@ using Json = nlohmann::json;
 
 constexpr std::string_view census_key = "launches";
 
-bool is_count(const Json& value, std::uint64_t most) {
-    return value.is_number_unsigned() && value.get<std::uint64_t>() <= most;
-}
-
 bool is_counts(const Json& value) {
     constexpr std::uint64_t most_launches = 1ULL << 40U; // so that the sum of a whole line of them fits
     return value.is_object() &&
@@ -130,6 +126,10 @@ WorkerReply<Answer> read_reply(std::string_view line, const char* key, std::stri
 }
 
 } // namespace
+
+bool is_count(const Json& value, std::uint64_t most) {
+    return value.is_number_unsigned() && value.get<std::uint64_t>() <= most;
+}
 
 // A line of the log may quote JSON too, but sets it off with a space or a sign.
 std::string_view without_progress(std::string_view line) {

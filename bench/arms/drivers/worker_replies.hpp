@@ -4,11 +4,17 @@
 #include "bench/arms/drivers/llama_server.hpp"
 #include "bench/arms/drivers/session.hpp"
 
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 namespace fuselab::bench {
+
+/// A whole number from 0 to `most`. The library would cast any number, however large.
+bool is_count(const nlohmann::json& value, std::uint64_t most);
 
 /// Empty for a line that is no reply, and belongs in the log.
 template <class Answer>

@@ -18,6 +18,14 @@ using Report = StoredRuns;
 using History = StoredRuns;
 using Views = StoredRuns;
 
+void add_prompt(Run& run, int prompt, double percent) {
+    Cell cell = run.cells.front();
+    cell.id = static_cast<int>(run.cells.size()) + 1;
+    cell.test.prompt = prompt;
+    time_cell(cell, 1000, percent);
+    run.cells.push_back(cell);
+}
+
 TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("Intel(R) Arc(TM) B580", -2));
@@ -45,11 +53,7 @@ TEST_F(Report, HasAPageForEachGpuAndAnIndexAcrossThem) {
 TEST_F(Report, PlotsTheRatioAgainstThePromptWhereThreeSizesWereTimed) {
     bench::Run run = paired_run("NVIDIA H100", 5);
     for (const auto& [prompt, percent] : {std::pair(8, 150.0), std::pair(64, -25.0)}) {
-        Cell cell = run.cells.front();
-        cell.id = static_cast<int>(run.cells.size()) + 1;
-        cell.test.prompt = prompt;
-        time_cell(cell, 1000, percent);
-        run.cells.push_back(cell);
+        add_prompt(run, prompt, percent);
         keep(run);
     }
     const Site site = build_site({&store, 1}, {.runs = {1, 2}});
@@ -68,11 +72,7 @@ TEST_F(Report, TheIndexHasASectionForEachTitleAndHidesNoVerdictAmongThePrompts) 
         bench::Run run = paired_run(gpu, 5);
         run.title = "Sizes";
         for (const auto& [prompt, percent] : {std::pair(8, 0.0), {64, -25.0}, {4096, 0.0}}) {
-            Cell cell = run.cells.front();
-            cell.id = static_cast<int>(run.cells.size()) + 1;
-            cell.test.prompt = prompt;
-            time_cell(cell, 1000, percent);
-            run.cells.push_back(cell);
+            add_prompt(run, prompt, percent);
         }
         keep(run);
     }
