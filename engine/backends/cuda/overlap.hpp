@@ -9,6 +9,6 @@ namespace fuselab::engine::cuda {
 /// Whether the node would read early what an earlier one may still be writing. `node` is one of the graph's.
 bool must_start_late(const Graph& graph, const Node& node);
 
-Overlap overlap_of(const Graph& graph, const Node& node);
+Overlap overlap_of(const Graph& graph, const Node& node, bool has_dependent_launch);
 
 } // namespace fuselab::engine::cuda

@@ -162,7 +162,8 @@ private:
                         queue.card,
                         addresses.workspaces[node.device],
                         reinterpret_cast<int*>(queue.arrivals.get()),
-                        overlap_of(graph, node)};
+                        reinterpret_cast<float*>(queue.forecast_logits.get()),
+                        overlap_of(graph, node, machine_.options().dependent_launch)};
         std::visit(Overloaded{
                        [&](const Copy& copy) { record_copy(graph, addresses, copy); },
                        [&](const auto& op) {

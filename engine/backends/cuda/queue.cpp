@@ -49,7 +49,11 @@ std::pair<Queue, Device> open_queue(int ordinal) {
     }
     const Card card{properties.multiProcessorCount, properties.sharedMemPerBlockOptin,
                     peak_bytes_per_second(ordinal)};
-    Queue queue{ordinal, card, make_stream(), allocate_zeroed(arrival_counters * sizeof(int)),
+    Queue queue{ordinal,
+                card,
+                make_stream(),
+                allocate_zeroed(arrival_counters * sizeof(int)),
+                allocate_zeroed(max_experts * sizeof(float)),
                 properties.integrated != 0};
     const std::size_t free_bytes = MemoryState::now(queue.shares_host_memory).usable_bytes();
     return {std::move(queue), Device{name, free_bytes}};

@@ -13,6 +13,7 @@ struct Queue {
     Card card;
     Stream stream;
     Buffer arrivals; // see arrival_counters
+    Buffer forecast_logits;
     bool shares_host_memory = false;
 };
 

@@ -97,7 +97,7 @@ TEST_P(RowOp, StridedViews) {
 }
 
 TEST_P(RowOp, Route) {
-    for (const auto& [experts, chosen] : {std::pair{4, 4}, {8, 2}, {60, 4}, {128, 8}, {256, 15}}) {
+    for (const auto& [experts, chosen] : {std::pair{4, 4}, {8, 2}, {60, 4}, {128, 8}, {256, 15}, {500, 10}}) {
         for (const std::int64_t tokens : {1, 3, 200}) {
             for (const bool renormalise : {true, false}) {
                 Rig rig(backend());

@@ -292,7 +292,37 @@ __global__ void __maxnreg__(168) flash_attention_vec(const __grid_constant__ Dec
     DecodeBlock<HeadWidth, Cache, Prologue>(arguments, shared).run();
 }
 
+/// For each token. It does not depend on their number, so neither do a token's bits.
+struct DecodePlan {
+    int block_heads;
+    int teams;
+    int splits;
+};
+
+DecodePlan plan_decode(const Site& site, const Attention& op) {
+    const auto head_width = static_cast<int>(op.head_width);
+    const int kv_heads = site.width(op.cache.keys) / head_width;
+    const int group = site.width(op.output) / head_width / kv_heads;
+    const auto teams_with = [&](int heads) {
+        return kv_heads * ceil_div(group, heads) * (head_width / part_width_of(head_width));
+    };
+    const int capacity = site.rows(op.cache.keys);
+    const int blocks = std::min(site.card.multiprocessors, max_split_blocks);
+    const int most_splits =
+        capacity <= unsplit_keys ? 1 : std::min(max_splits, ceil_div(capacity, round_keys));
+    // Fewer heads finish sooner, but their blocks read the same keys: that pays only while the cache is
+    // short.
+    const int most_heads = teams_with(few_heads) * most_splits <= blocks / 4 ? few_heads : window_heads;
+    const int block_heads = ceil_div(group, ceil_div(group, most_heads));
+    const int teams = teams_with(block_heads);
+    return {block_heads, teams, std::clamp(blocks / teams, 1, most_splits)};
+}
+
 } // namespace
+
+int decode_teams(const Site& site, const Attention& op) {
+    return plan_decode(site, op).teams;
+}
 
 std::size_t workspace_bytes(const Graph& graph, const Attention& op) {
     const std::int64_t tokens = graph[op.output].rows;
@@ -314,24 +344,11 @@ Launch decode_attention(const Site& site, const Attention& op, const AttentionSh
         arguments.query = Heads::of(site, std::get<TensorId>(op.query), std::nullopt);
     }
 
-    // The splits do not depend on the number of tokens, so neither do a token's bits.
-    const auto head_width = static_cast<int>(op.head_width);
-    const auto teams_with = [&](int heads) {
-        return shape.kv_heads * ceil_div(shape.group, heads) * (head_width / part_width_of(head_width));
-    };
-    const int capacity = site.rows(op.cache.keys);
-    const int blocks = std::min(site.card.multiprocessors, max_split_blocks);
-    const int most_splits =
-        capacity <= unsplit_keys ? 1 : std::min(max_splits, ceil_div(capacity, round_keys));
-    // Fewer heads finish sooner, but their blocks read the same keys: that pays only while the cache is
-    // short.
-    const int most_heads = teams_with(few_heads) * most_splits <= blocks / 4 ? few_heads : window_heads;
-    arguments.block_heads = ceil_div(shape.group, ceil_div(shape.group, most_heads));
-    const int teams_per_token = teams_with(arguments.block_heads);
-    const int splits = std::clamp(blocks / teams_per_token, 1, most_splits);
+    const DecodePlan plan = plan_decode(site, op);
+    arguments.block_heads = plan.block_heads;
     const int prologue_warps = projections != nullptr ? arguments.block_heads + 2 : 0;
     // Blocks start in order, so those of splits that may have no keys come last.
-    const Grid grid{{teams_per_token, shape.tokens, splits},
+    const Grid grid{{plan.teams, shape.tokens, plan.splits},
                     std::max(key_warps, prologue_warps) * warp_threads};
     Launch launch = with_head_and_cache(site, op, [&]<int HeadWidth, class Cache>() {
         return projections != nullptr

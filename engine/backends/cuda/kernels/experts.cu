@@ -4,7 +4,7 @@
 // that no launch stands between the router and the first weight. `experts_gate_up` has a team of blocks for
 // each chosen expert. `experts_down` has a block for each strip of the output, and takes the experts' strips
 // end to end as one, with all of it in place by the time that the hidden values arrive.
-#include "engine/backends/cuda/kernels/ranking.cuh"
+#include "engine/backends/cuda/kernels/forecast.cuh"
 #include "engine/backends/cuda/kernels/strip_block.cuh"
 
 #include <algorithm>
@@ -69,10 +69,9 @@ __global__ void __maxnreg__(strip_registers<1>)
     }
 
     if (kind == shared_expert) {
-        block.stream(0);
+        block.stream(0, false);
     }
     await_predecessors();
-    admit_successor();
     if (kind == routed) {
         int expert = 0;
         arguments.routing.rank(token, [&](auto ranking) {
@@ -81,7 +80,9 @@ __global__ void __maxnreg__(strip_registers<1>)
                 expert = ranking.next().index;
             }
         });
-        block.stream(expert);
+        block.stream(expert, true);
+    } else {
+        admit_successor();
     }
     if (member == 0) {
         for (int row = arguments.matrices[kind][0].rows + lane_index();
@@ -100,6 +101,7 @@ struct DownArguments {
     Matrix matrices[kinds];     // the first has the addend and the output
     Activation input;
     Hidden hidden;
+    Forecaster forecaster;
 
     [[nodiscard]] __host__ __device__ int strip_bytes(int kind) const {
         return hidden.expert_tiles[kind] * matrices[kind].tile_bytes;
@@ -174,6 +176,7 @@ __global__ void __maxnreg__(strip_registers<1>)
     experts_down(const __grid_constant__ DownArguments arguments) {
     __shared__ StripShared shared;
     __shared__ float partials[partial_floats];
+    __shared__ float forecast_partials[dot_warps];
     extern __shared__ __align__(128) std::byte experts_memory[];
     admit_successor();
     const int token = blockIdx.y;
@@ -190,6 +193,7 @@ __global__ void __maxnreg__(strip_registers<1>)
         return;
     }
 
+    arguments.forecaster.multiply(forecast_partials, warp);
     const ColumnCursor<1> columns(staged);
     const Matrix& result = arguments.matrices[routed];
     const int row = blockIdx.x * strip_rows + threadIdx.x;
@@ -205,17 +209,14 @@ __global__ void __maxnreg__(strip_registers<1>)
     synchronise_first_warps<dot_warps>();
     if (has_row) {
         result.output[token * result.rows + row] = sum_of_partials(partials, threadIdx.x) + addend;
+    } else if (threadIdx.x == warp_threads) {
+        arguments.forecaster.store(forecast_partials);
     }
 }
 
 /// With no address where there is no site.
 Matrix matrix_of(const Graph& graph, TensorId id, const Site* site) {
-    const Tensor& weights = graph[id];
-    return {.weights = site != nullptr ? site->addresses[id] : nullptr,
-            .expert_bytes = packed_bytes(weights.type, weights.width, weights.rows),
-            .rows = static_cast<int>(weights.rows),
-            .tile_bytes = tile_bytes(weights.type),
-            .type = weights.type};
+    return Matrix::of(graph[id], site != nullptr ? site->addresses[id] : nullptr);
 }
 
 Hidden hidden_of(const Graph& graph, const Experts& op) {
@@ -242,15 +243,8 @@ DownArguments shape_of_down(const Graph& graph, const Experts& op, const Site* s
 Launch gate_up_launch(const Site& site, const Experts& op, Routing routing, Hidden hidden) {
     const int tokens = site.rows(op.input);
     const int width = site.width(op.input);
-    GateUpArguments arguments{.routing = routing,
-                              .input = {.values = site.addresses[op.input],
-                                        .norm_weight = op.norm ? site.at(op.norm->weight) : nullptr,
-                                        .width = width,
-                                        .rows = tokens,
-                                        .inverse_width = 1.0F / static_cast<float>(width),
-                                        .epsilon = op.norm ? op.norm->epsilon : 0,
-                                        .prologue = op.norm ? Prologue::normalise : Prologue::quantize},
-                              .hidden = hidden};
+    GateUpArguments arguments{
+        .routing = routing, .input = Activation::of(site, op.input, op.norm), .hidden = hidden};
     std::vector<StripWork> works;
     const auto add_work = [&](Kind kind, const FeedForward& matrices, int teams) {
         arguments.matrices[kind][0] = matrix_of(site.graph, matrices.gate, &site);
@@ -276,6 +270,7 @@ Launch down_launch(const Site& site, const Experts& op, Routing routing, Hidden 
     const int tokens = site.rows(op.input);
     DownArguments arguments = shape_of_down(site.graph, op, &site);
     arguments.routing = routing;
+    arguments.forecaster = Forecaster::of(site, op);
     arguments.shared_logits = op.shared ? site.at(op.shared->logit) : nullptr;
     arguments.matrices[routed].addend = site.at(op.addend);
     arguments.matrices[routed].output = site.at(op.output);

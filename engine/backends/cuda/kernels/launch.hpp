@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <type_traits>
 #include <vector>
@@ -24,6 +25,13 @@ struct Grid {
     std::size_t shared_bytes = 0;
 };
 
+/// What a mat-vec's blocks should do when some multiprocessors are taken.
+enum class Start : std::uint8_t {
+    in_turn,
+    at_once,        // two blocks on a multiprocessor cost less than holding up the next mat-vec
+    after_the_last, // it is small and has time to spare, so it need not disturb the mat-vec before it
+};
+
 struct Launch {
     const void* kernel = nullptr;
     Grid grid;
@@ -33,8 +41,7 @@ struct Launch {
     // See spread.hpp.
     int filling_threads = 0;     // with so many, no two of its blocks fit in a multiprocessor's registers
     bool leaves_no_room = false; // for a mat-vec, on the multiprocessors that it runs on
-    bool has_next_beside =
-        false; // the next mat-vec can start fetching as soon as all of this one has started
+    Start start = Start::in_turn;
 };
 
 template <class Arguments>

@@ -1,51 +1,80 @@
-// Keeps memory busy between two mat-vecs that cannot share a multiprocessor. Once the first has all its own
-// weights, and for as long as it still runs, it brings those that the second begins with into L2.
+// Keeps memory busy between two mat-vecs. Once the first has all its own weights, and for as long as it still
+// runs, it brings those that the second begins with into L2.
 #pragma once
 
-#include "engine/backends/cuda/kernels/async_copy.cuh"
 #include "engine/backends/cuda/kernels/lowering.hpp"
-#include "engine/backends/cuda/kernels/threads.cuh"
+#include "engine/backends/cuda/kernels/ring.cuh"
 
 namespace fuselab::engine::cuda {
 
-struct Lookahead {
-    /// The blocks of the next mat-vec that begin in one of its matrices, each `block_bytes` after the last.
-    struct Starts {
-        const std::byte* first;
-        std::size_t matrix_bytes;
-        int block_bytes;
-        int blocks;
-    };
+/// Brings bytes into L2, for one whole warp, until a ring's consumers are done. A step waits for the one
+/// before: a burst would delay the activations behind it. Cards before Hopper fetch nothing.
+class Prefetcher {
+public:
+    /// With 16 bytes of shared memory to spare.
+    __device__ Prefetcher(const Ring& ring, uint4& spare) : ring_(ring), spare_(spare) {}
 
-    Starts starts[max_group_matrices];
-    int count;
-
-    /// Fetches for the block that has this one's index. Called by one whole warp, with 16 bytes of shared
-    /// memory to spare. A step waits for the one before: a burst would delay the activations behind it.
-    template <class Condition>
-    __device__ void fetch_until(Condition is_time_to_leave, uint4& spare) const {
+    /// False once it is time to leave. The address and the size are multiples of 16.
+    __device__ bool fetch(const std::byte* next, int bytes) {
 #if __CUDA_ARCH__ >= 900
-        constexpr int step_bytes = 16 << 10;
-        int block = blockIdx.x;
-        int matrix = 0;
-        while (block >= starts[matrix].blocks) {
-            block -= starts[matrix].blocks;
-            if (++matrix == count) {
-                return;
+#pragma unroll 1
+        for (; bytes > 0; bytes -= step_bytes, next += step_bytes) {
+            if (unawaited_bytes_ == 0 && ring_.is_drained()) {
+                return false;
             }
-        }
-        const Starts& of = starts[matrix];
-        const std::size_t offset = std::size_t{1} * block * of.block_bytes;
-        const std::byte* next = of.first + offset;
-        int left = min(of.matrix_bytes - offset, static_cast<std::size_t>(of.block_bytes));
-        for (; left > 0 && !is_time_to_leave(); left -= step_bytes, next += step_bytes) {
-            if (const int size = min(step_bytes, left); lane_index() == 0) {
+            const int size = min(step_bytes, bytes);
+            unawaited_bytes_ = unawaited_bytes_ + size < step_bytes ? unawaited_bytes_ + size : 0;
+            if (lane_index() == 0) {
                 asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(next), "r"(size) : "memory");
-                copy_16_bytes(&spare, next + size - sizeof spare);
+                if (unawaited_bytes_ == 0) {
+                    copy_16_bytes(&spare_, next + size - sizeof spare_);
+                }
             }
             await_copies();
         }
+        return true;
+#else
+        return false;
 #endif
+    }
+
+private:
+    static constexpr int step_bytes = 16 << 10;
+
+    const Ring& ring_;
+    uint4& spare_;
+    int unawaited_bytes_ = 0;
+};
+
+/// Bytes that are dealt out to blocks, each `block_bytes` after the last.
+struct Shares {
+    const std::byte* first;
+    std::size_t bytes;
+    int block_bytes;
+    int blocks;
+
+    /// `which` picks among such runs that follow each other, as a stack's experts do.
+    __device__ bool fetch(Prefetcher& prefetcher, int block, int which = 0) const {
+        const std::size_t offset = std::size_t{1} * block * block_bytes;
+        return block >= blocks ||
+               prefetcher.fetch(first + which * bytes + offset,
+                                min(bytes - offset, static_cast<std::size_t>(block_bytes)));
+    }
+};
+
+/// The next mat-vec's matrices, as they are dealt out to its blocks.
+struct Lookahead {
+    Shares matrices[max_group_matrices];
+    int count;
+
+    /// For the block that has this one's index.
+    __device__ void fetch(Prefetcher& prefetcher) const {
+        int block = blockIdx.x;
+        int matrix = 0;
+        for (; matrix + 1 < count && block >= matrices[matrix].blocks; ++matrix) {
+            block -= matrices[matrix].blocks;
+        }
+        matrices[matrix].fetch(prefetcher, block);
     }
 };
 

@@ -15,6 +15,7 @@ inline constexpr int max_group_matrices = 4;
 inline constexpr int max_mat_vec_columns = 8;
 inline constexpr int max_experts = 512;
 inline constexpr int max_chosen_experts = 32;
+inline constexpr int width_per_forecast = 16; // values of the stream for each expert, at least
 inline constexpr int max_head_width = 256;
 inline constexpr int max_output_mixing = 128;
 inline constexpr int max_mixing_span = 4096;
@@ -32,12 +33,22 @@ struct Card {
     double bytes_per_second = 0; // its memory's peak
 };
 
-/// What a quantized mat-vec may fetch ahead of time, beside its own weights.
+/// A block of experts whose choice is guessed a layer early. See forecast.cuh.
+struct Forecast {
+    const Experts* experts = nullptr;
+    TensorId router{}; // f32
+    TensorId norm_weight{};
+};
+
+/// What a node's kernels may prepare for, of those around them on their device.
 struct Overlap {
-    /// An earlier one has the same experts, and lets no kernel start until they are chosen.
+    /// An earlier mat-vec has the same experts, and lets no kernel start until they are chosen.
     bool experts_are_known = false;
-    const MatMul* next_mat_vec = nullptr; // on this device, unless it has experts
-    bool experts_come_first = false;      // a block of them runs before that one, and keeps memory busy
+    const MatMul* next_mat_vec = nullptr;       // unless it has experts
+    bool experts_come_first = false;            // a block of them runs before that one, and keeps memory busy
+    const Attention* attention_after = nullptr; // straight after this node
+    const Attention* attention_after_next = nullptr; // straight after the next mat-vec
+    std::optional<Forecast> forecast;                // a block of experts makes it, and a mat-vec uses it
 };
 
 /// Where a node runs.
@@ -47,6 +58,7 @@ struct Site {
     Card card;
     std::byte* workspace = nullptr;
     int* arrivals = nullptr;
+    float* forecast_logits = nullptr; // one for each of max_experts
     Overlap overlap;
 
     template <class Value = float>
@@ -85,6 +97,9 @@ std::size_t workspace_bytes(const Graph& graph, const Attention& op);
 std::size_t workspace_bytes(const Graph& graph, const Experts& op);
 std::size_t workspace_bytes(const Graph& graph, const ArgMax& op);
 std::size_t workspace_bytes(const Graph& graph, const DeltaNet& op);
+
+/// The blocks that attention for a few tokens has for each, however short the cache.
+int decode_teams(const Site& site, const Attention& op);
 
 /// The most shared memory that a block of the operation's kernels needs.
 std::size_t shared_bytes(const Graph& graph, const Experts& op);

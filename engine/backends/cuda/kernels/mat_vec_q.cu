@@ -2,7 +2,7 @@
 // multiprocessor, owns a run of strips of one matrix, or of a gate and its up matrix.
 //
 // In place over the addend: the thread that reads an element is the one that writes it.
-#include "engine/backends/cuda/kernels/lookahead.cuh"
+#include "engine/backends/cuda/kernels/forecast.cuh"
 #include "engine/backends/cuda/kernels/strip_block.cuh"
 
 #include <algorithm>
@@ -19,6 +19,7 @@ struct MatVecArguments {
     bool awaits_experts; // a kernel that may still be running chooses them
     Products products;
     Lookahead lookahead;
+    ExpertLookahead expert_lookahead;
 };
 
 /// Called by a whole warp, for a group.
@@ -39,9 +40,6 @@ __global__ void __maxnreg__(strip_registers<Columns>)
     mul_mat_vec_q(const __grid_constant__ MatVecArguments arguments) {
     __shared__ StripShared shared;
     extern __shared__ __align__(128) std::byte mat_vec_memory[];
-    if (!arguments.awaits_experts) {
-        admit_successor();
-    }
     int team = 0;
 #pragma unroll
     for (int i = 1; i < max_group_matrices; ++i) {
@@ -62,12 +60,15 @@ __global__ void __maxnreg__(strip_registers<Columns>)
     if (warp == dot_warps) {
         if (arguments.awaits_experts) {
             await_predecessors();
-            admit_successor();
         }
-        block.stream(products.experts != nullptr ? __ldcg(products.experts + first_column) : 0);
-        if (arguments.lookahead.count > 0) {
+        block.stream(products.experts != nullptr ? __ldcg(products.experts + first_column) : 0, true);
+        Prefetcher prefetcher(block.ring(), shared.spare);
+        if (Columns == 1 && arguments.expert_lookahead.count > 0) {
             block.ring().await_fewer_in_flight(1);
-            arguments.lookahead.fetch_until([&] { return block.ring().is_drained(); }, shared.spare);
+            arguments.expert_lookahead.fetch(prefetcher);
+        } else if (arguments.lookahead.count > 0) {
+            block.ring().await_fewer_in_flight(1);
+            arguments.lookahead.fetch(prefetcher);
         }
         await_copies();
         return;
@@ -102,8 +103,18 @@ struct MatVecPlan {
     StripPlan strips;
 };
 
+/// Attention fits beside no other block. Where a few multiprocessors are left to it, it starts early and lets
+/// the mat-vec after it start too.
+int multiprocessors_for(const Site& site, const Products& products, const Attention* attention_after) {
+    const int all = site.card.multiprocessors;
+    const int wanted =
+        attention_after != nullptr && products.columns == 1 ? decode_teams(site, *attention_after) : 0;
+    return wanted <= all / 8 ? all - wanted : all;
+}
+
 /// Points into `products`. With experts, each column has weights of its own.
-MatVecPlan plan_mat_vec(const Card& card, const Products& products) {
+MatVecPlan plan_mat_vec(const Site& site, const Products& products, const Attention* attention_after) {
+    const int multiprocessors = multiprocessors_for(site, products, attention_after);
     MatVecPlan plan;
     const std::span matrices(products.matrices, products.count);
     const std::size_t sides = products.gated ? 2 : 1;
@@ -112,10 +123,10 @@ MatVecPlan plan_mat_vec(const Card& card, const Products& products) {
     }
     int columns = products.experts != nullptr ? 1 : std::min(products.columns, max_mat_vec_columns);
     for (;; columns = plan.strips.columns) {
-        plan.teams = deal_strips(plan.works, card.multiprocessors / ceil_div(products.columns, columns),
+        plan.teams = deal_strips(plan.works, multiprocessors / ceil_div(products.columns, columns),
                                  products.converts ? group_values / strip_rows : 1);
         const int units = std::ranges::max(plan.teams, {}, &StripTeam::units_per_block).units_per_block;
-        plan.strips = plan_strips(card, plan.works, products.width, columns, units);
+        plan.strips = plan_strips(site.card, plan.works, products.width, columns, units);
         if (plan.strips.columns == columns) {
             return plan;
         }
@@ -126,11 +137,11 @@ Lookahead lookahead_to(const MatVecPlan& next) {
     Lookahead lookahead{.count = static_cast<int>(next.teams.size())};
     for (int i = 0; i < lookahead.count; ++i) {
         const Matrix& matrix = next.works[i].matrices.front();
-        lookahead.starts[i] = {.first = matrix.weights,
-                               .matrix_bytes = matrix.expert_bytes,
-                               .block_bytes =
-                                   next.teams[i].units_per_block * next.strips.tiles * matrix.tile_bytes,
-                               .blocks = next.teams[i].blocks()};
+        lookahead.matrices[i] = {.first = matrix.weights,
+                                 .bytes = matrix.expert_bytes,
+                                 .block_bytes =
+                                     next.teams[i].units_per_block * next.strips.tiles * matrix.tile_bytes,
+                                 .blocks = next.teams[i].blocks()};
     }
     return lookahead;
 }
@@ -138,19 +149,11 @@ Lookahead lookahead_to(const MatVecPlan& next) {
 } // namespace
 
 Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& products) {
-    const MatVecPlan plan = plan_mat_vec(site.card, products);
-    const Prologue prologue = site.graph[op.input].type == DataType::q8_1 ? Prologue::ready
-                              : op.norm                                   ? Prologue::normalise
-                                                                          : Prologue::quantize;
+    const Overlap& overlap = site.overlap;
+    const MatVecPlan plan = plan_mat_vec(site, products, overlap.attention_after);
     MatVecArguments arguments{.plan = plan.strips,
-                              .input = {.values = products.input,
-                                        .norm_weight = products.norm_weight,
-                                        .width = products.width,
-                                        .rows = products.input_rows,
-                                        .inverse_width = 1.0F / static_cast<float>(products.width),
-                                        .epsilon = products.epsilon,
-                                        .prologue = prologue},
-                              .awaits_experts = op.experts && !site.overlap.experts_are_known,
+                              .input = Activation::of(site, op.input, op.norm),
+                              .awaits_experts = op.experts && !overlap.experts_are_known,
                               .products = products};
     Grid grid{{0, ceil_div(products.columns, plan.strips.columns)}, strip_threads, plan.strips.bytes};
     std::ranges::fill(arguments.first_blocks, INT_MAX);
@@ -162,14 +165,16 @@ Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& pro
     if (products.experts != nullptr) { // their weights are themselves what is waited for
         arguments.plan.slots_in_flight = plan.strips.ring.slots;
     }
-    bool has_next_beside = false;
-    if (const MatMul* next_op = site.overlap.next_mat_vec; next_op != nullptr && grid.blocks.y == 1) {
-        const Products next_products = arguments_of(site, *next_op);
-        const MatVecPlan next = plan_mat_vec(site.card, next_products);
-        has_next_beside =
-            !site.overlap.experts_come_first && fit_side_by_side(site.card, plan.strips, next.strips);
-        if (!has_next_beside) {
-            arguments.lookahead = lookahead_to(next);
+    Start start = Start::in_turn;
+    if (overlap.forecast) {
+        arguments.expert_lookahead = ExpertLookahead::of(site, *overlap.forecast->experts, grid.blocks.x);
+    } else if (overlap.next_mat_vec != nullptr && grid.blocks.y == 1) {
+        const Products next_products = arguments_of(site, *overlap.next_mat_vec);
+        const MatVecPlan next = plan_mat_vec(site, next_products, overlap.attention_after_next);
+        arguments.lookahead = lookahead_to(next);
+        // Crowding costs arithmetic, which only weights of one or two bits cannot spare.
+        if (!is_low_bit(products.matrices[0].type) || fit_side_by_side(site.card, plan.strips, next.strips)) {
+            start = Start::at_once;
         }
     }
     Launch launch = with_family(products, [&]<class Family>() {
@@ -181,7 +186,7 @@ Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& pro
                                                    : mul_mat_vec_q<max_mat_vec_columns, Family>,
                            grid, arguments);
     });
-    launch.has_next_beside = has_next_beside;
+    launch.start = overlap.experts_come_first ? Start::after_the_last : start;
     return launch;
 }
 

@@ -20,15 +20,12 @@ Products shape_of_products(const Graph& graph, const MatMul& op) {
                       .epsilon = op.norm ? op.norm->epsilon : 0,
                       .stacked = op.experts ? static_cast<int>(graph[list.front().weights].matrices) : 0};
     for (const Product& product : list) {
-        const Tensor& weights = graph[product.weights];
-        const bool addend_for_each_column = product.addend && graph[*product.addend].rows > 1;
-        products.matrices[products.count++] = {
-            .expert_bytes = packed_bytes(weights.type, weights.width, weights.rows),
-            .addend_stride = addend_for_each_column ? static_cast<int>(graph[*product.addend].width) : 0,
-            .rows = static_cast<int>(weights.rows),
-            .tile_bytes = is_quantized(weights.type) ? tile_bytes(weights.type) : 0,
-            .type = weights.type};
-        products.of_one_type = products.of_one_type && weights.type == products.matrices[0].type;
+        Matrix& matrix = products.matrices[products.count++];
+        matrix = Matrix::of(graph[product.weights]);
+        if (product.addend && graph[*product.addend].rows > 1) {
+            matrix.addend_stride = static_cast<int>(graph[*product.addend].width);
+        }
+        products.of_one_type = products.of_one_type && matrix.type == products.matrices[0].type;
     }
     return products;
 }

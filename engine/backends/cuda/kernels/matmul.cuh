@@ -16,6 +16,15 @@ struct Matrix {
     int rows;
     int tile_bytes; // 0 unless quantized
     DataType type;
+
+    /// With no addend or output yet.
+    static Matrix of(const Tensor& tensor, const std::byte* weights = nullptr) {
+        return {.weights = weights,
+                .expert_bytes = packed_bytes(tensor.type, tensor.width, tensor.rows),
+                .rows = static_cast<int>(tensor.rows),
+                .tile_bytes = is_quantized(tensor.type) ? cuda::tile_bytes(tensor.type) : 0,
+                .type = tensor.type};
+    }
 };
 
 /// A "column" is a row of the output: a token, or one expert of a token. When gated, the matrices are gate

@@ -38,29 +38,40 @@ __device__ inline Ranked warp_best(Ranked own) {
     return {key, __reduce_min_sync(whole_warp, own.key == key ? own.index : INT_MAX)};
 }
 
-/// One token's experts in falling order, for a whole warp. Lane l holds the logits of experts l, l + 32 and
-/// so on, `LaneExperts` at most.
+/// One token's experts in falling order, for a whole warp. Each lane holds `LaneExperts` adjacent ones,
+/// sorted, so that finding the next takes one reduction: the first weight waits for as many as are chosen.
 template <int LaneExperts>
 class ExpertRanking {
 public:
     __device__ ExpertRanking(const float* logits, int count) {
 #pragma unroll
         for (int i = 0; i < LaneExperts; ++i) {
-            keys_[i] = expert_of(i) < count ? sort_key(__ldcg(logits + expert_of(i))) : no_key;
+            const int expert = lane_index() * LaneExperts + i;
+            own_[i] = {expert < count ? sort_key(__ldcg(logits + expert)) : no_key, expert};
+        }
+#pragma unroll
+        for (int round = 0; round < LaneExperts;
+             ++round) { // only neighbours swap, so equals keep their order
+#pragma unroll
+            for (int i = round % 2; i + 1 < LaneExperts; i += 2) {
+                const Ranked first = own_[i];
+                const Ranked second = own_[i + 1];
+                own_[i] = second.key > first.key ? second : first;
+                own_[i + 1] = second.key > first.key ? first : second;
+            }
         }
     }
 
     /// Takes the best of those that are left.
     __device__ Ranked next() {
-        Ranked own;
+        const int key = __reduce_max_sync(whole_warp, own_[0].key);
+        const unsigned holders = __ballot_sync(whole_warp, own_[0].key == key);
+        const Ranked best{key, __shfl_sync(whole_warp, own_[0].index, __ffs(holders) - 1)};
+        const unsigned own_bit = 1U << lane_index();
+        const bool was_own = (holders & (2 * own_bit - 1)) == own_bit;
 #pragma unroll
         for (int i = 0; i < LaneExperts; ++i) {
-            own.consider(keys_[i], expert_of(i));
-        }
-        const Ranked best = warp_best(own);
-#pragma unroll
-        for (int i = 0; i < LaneExperts; ++i) {
-            keys_[i] = expert_of(i) == best.index ? no_key : keys_[i];
+            own_[i] = !was_own ? own_[i] : i + 1 < LaneExperts ? own_[i + 1] : Ranked{};
         }
         return best;
     }
@@ -82,17 +93,15 @@ public:
         float total = weight;
         if (!renormalise) {
 #pragma unroll
-            for (const int key : keys_) {
-                total += weight_of(key);
+            for (const Ranked& left : own_) {
+                total += weight_of(left.key);
             }
         }
         return weight / warp_sum(total);
     }
 
 private:
-    __device__ static int expert_of(int i) { return i * warp_threads + lane_index(); }
-
-    int keys_[LaneExperts];
+    Ranked own_[LaneExperts];
 };
 
 /// Calls `action(ranking)` with the narrowest one that holds `count` experts.

@@ -105,6 +105,11 @@ public:
         await(barriers_.filled[place.slot], place.lap);
     }
 
+    /// Whether the consumers are done with the first slot. Holds only until they are done with it again.
+    __device__ bool is_first_emptied() const {
+        return __any_sync(whole_warp, has_finished(barriers_.emptied[0], 0));
+    }
+
     /// Whether the consumers are done with all that was published.
     __device__ bool is_drained() const {
         const Place place = published(1);

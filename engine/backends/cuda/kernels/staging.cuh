@@ -18,6 +18,17 @@ struct Activation {
     float inverse_width;
     float epsilon;
     Prologue prologue;
+
+    static Activation of(const Site& site, TensorId id, const std::optional<Norm>& norm) {
+        const Prologue for_floats = norm ? Prologue::normalise : Prologue::quantize;
+        return {.values = site.addresses[id],
+                .norm_weight = norm ? site.at(norm->weight) : nullptr,
+                .width = site.width(id),
+                .rows = site.rows(id),
+                .inverse_width = 1.0F / static_cast<float>(site.width(id)),
+                .epsilon = norm ? norm->epsilon : 0,
+                .prologue = site.graph[id].type == DataType::q8_1 ? Prologue::ready : for_floats};
+    }
 };
 
 template <int Columns>

@@ -64,7 +64,9 @@ public:
           end_row_(uniform(min((first_unit + units) * strip_rows, matrices[0].rows))) {}
 
     /// For the last warp. A batch comes as a run of tiles from each matrix, and a run starts a new slot.
-    __device__ void stream(int expert) {
+    /// With `admits` the next kernel may start once the first piece is asked for, and so queues behind that.
+    __device__ void stream(int expert, bool admits) {
+        int in_flight = plan_.slots_in_flight;
 #pragma unroll 1
         for (int batch = first_unit_; batch * strip_rows < end_row_; batch += plan_.batch_units) {
 #pragma unroll 1
@@ -76,9 +78,16 @@ public:
                     matrix.weights + expert * matrix.expert_bytes + std::size_t{1} * batch * strip_bytes;
 #pragma unroll 1
                 for (int left = units_of(batch) * strip_bytes; left > 0; left -= step, source += step) {
-                    ring_.await_fewer_in_flight(plan_.slots_in_flight);
+                    if (in_flight < plan_.most_in_flight && ring_.is_first_emptied()) {
+                        in_flight = plan_.most_in_flight;
+                    }
+                    ring_.await_fewer_in_flight(in_flight);
                     ring_.template copy<Reuse::none>(ring_.acquire(), source, min(step, left));
                     ring_.publish();
+                    if (admits) {
+                        admit_successor();
+                        admits = false;
+                    }
                 }
             }
         }

@@ -42,12 +42,21 @@ int batch_units_for(const StripPlan& plan, int units, int room) {
                     2 * std::clamp(share / (2 * unit_partial_bytes(plan)), 1, dot_warps / kernel_columns));
 }
 
-/// How many pieces of a size a block should have on their way. Enough to keep memory busy, and no more: an
-/// activation waits behind all that has been asked for.
-int pieces_in_flight(const Card& card, int piece_bytes) {
-    constexpr double queue_seconds = 1.5e-6;
-    const double bytes = queue_seconds * card.bytes_per_second / card.multiprocessors;
+/// How many pieces of a size each multiprocessor gets in that time.
+int pieces_within(double seconds, const Card& card, int piece_bytes) {
+    const double bytes = seconds * card.bytes_per_second / card.multiprocessors;
     return std::max(1, static_cast<int>(std::lround(bytes / piece_bytes)));
+}
+
+/// An activation waits behind all that has been asked for, so while one is awaited that is barely enough to
+/// keep memory busy. A short launch starts beside the one before it, and leaves that most of the memory's
+/// time.
+void limit_queue(StripPlan& plan, const Card& card, bool is_short) {
+    const auto slots_within = [&](double seconds, int least) {
+        return std::min(plan.ring.slots, std::max(least, pieces_within(seconds, card, plan.ring.slot_bytes)));
+    };
+    plan.slots_in_flight = is_short ? slots_within(0.6e-6, 1) : slots_within(1e-6, 2);
+    plan.most_in_flight = slots_within(is_short ? 1.2e-6 : 2e-6, 2);
 }
 
 } // namespace
@@ -92,16 +101,16 @@ StripPlan plan_strips(const Card& card, std::span<const StripWork> works, int wi
     if (room < 2 * sweep_bytes && columns > 1) {
         return plan_strips(card, works, width, ceil_div(columns, 2), units);
     }
+    constexpr double slot_seconds = 0.75e-6;
     const int run_tiles = plan.batch_units * plan.tiles;
-    plan.slot_tiles =
-        std::min({sweep_tiles * pieces_in_flight(card, 2 * sweep_bytes), room / (2 * tile_bytes), run_tiles});
+    plan.slot_tiles = std::min(
+        {sweep_tiles * pieces_within(slot_seconds, card, sweep_bytes), room / (2 * tile_bytes), run_tiles});
     const int all_slots =
         ceil_div(units, plan.batch_units) * plan.sides * ceil_div(run_tiles, plan.slot_tiles);
     plan.has_whole_pairs = plan.tiles % 2 == 0 && plan.slot_tiles % 2 == 0;
     plan.ring.slot_bytes = plan.slot_tiles * tile_bytes;
     plan.ring.slots = std::min({room / plan.ring.slot_bytes, max_ring_slots, all_slots});
-    plan.slots_in_flight =
-        std::min(plan.ring.slots, std::max(2, pieces_in_flight(card, plan.ring.slot_bytes)));
+    limit_queue(plan, card, columns == 1 && plan.ring.slots == all_slots);
     plan.staged_offset = plan.ring.bytes();
     plan.partials_offset = plan.staged_offset + staged_bytes;
     plan.bytes = plan.partials_offset + partial_bytes;

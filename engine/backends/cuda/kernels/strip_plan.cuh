@@ -45,7 +45,8 @@ struct StripTeam {
 struct StripPlan {
     RingShape ring;
     int slot_tiles;
-    int slots_in_flight;
+    int slots_in_flight;  // while the activation is awaited
+    int most_in_flight;   // after that
     int tiles;            // in a strip
     int columns;          // of a block
     int batch_units;      // whose partial sums are added up together

@@ -208,14 +208,15 @@ private:
         if constexpr (Code::scaling == Scaling::with_minimum) {
             const IntegerSums codes =
                 multiply_bytes<std::int8_t>({each_byte, each_byte, each_byte, each_byte}, x.halves, {});
+            const auto total = [&](int i) { return static_cast<float>(codes.at[0][i]) * x.scales[i]; };
+            const float unbias = -Minima::bias * (total(0) + total(1));
 #pragma unroll
             for (int side = 0; side < 2; ++side) {
                 const auto multiple = [&](int i) {
-                    return static_cast<float>(share.factors.minimum_multiple({side, 2 * pair + i, 0}));
+                    return share.factors.biased_minimum_multiple({side, 2 * pair + i, 0});
                 };
-                const auto total = [&](int i) { return static_cast<float>(codes.at[0][i]) * x.scales[i]; };
                 minima_[pass][side] =
-                    fmaf(fmaf(multiple(1), total(1), multiple(0) * total(0)),
+                    fmaf(fmaf(multiple(1), total(1), fmaf(multiple(0), total(0), unbias)),
                          static_cast<float>(share.factors.minimum_unit({side, 0, 0})), minima_[pass][side]);
             }
         }

@@ -215,10 +215,21 @@ struct Minima {
         return __byte_perm(words[2 + quad.side] & 0x3f3f3f3fU, 0, 0x4440 + quad.group);
     }
 
+    /// A byte for each group.
+    __device__ std::uint32_t minimum_multiples(int side) const {
+        const std::uint32_t high = side == 0 ? words[4] << 2 : words[4] >> 2;
+        return ((words[2 + side] >> 6) & 0x03030303U) | (high & 0x3c3c3c3cU);
+    }
+
     __device__ int minimum_multiple(QuadPlace quad) const {
-        const std::uint32_t high = quad.side == 0 ? words[4] << 2 : words[4] >> 2;
-        const std::uint32_t all = ((words[2 + quad.side] >> 6) & 0x03030303U) | (high & 0x3c3c3c3cU);
-        return __byte_perm(all, 0, 0x4440 + quad.group);
+        return __byte_perm(minimum_multiples(quad.side), 0, 0x4440 + quad.group);
+    }
+
+    /// The same plus `bias`, which needs no conversion: the byte is the top of that float's mantissa.
+    static constexpr float bias = 128;
+    __device__ float biased_minimum_multiple(QuadPlace quad) const {
+        return __uint_as_float(
+            __byte_perm(minimum_multiples(quad.side), __float_as_uint(bias), 0x7044 + (quad.group << 8)));
     }
 
     __device__ void set(QuadPlace quad, const Group& group) {

@@ -2,6 +2,7 @@
 #include "engine/backends/cuda/limits.hpp"
 #include "engine/backends/cuda/overlap.hpp"
 #include "engine/graph/builder.hpp"
+#include "engine/graph/products.hpp"
 
 #include <gmock/gmock.h>
 
@@ -44,7 +45,34 @@ protected:
     }
 
     [[nodiscard]] const MatMul* looks_ahead_from(const Node* node) const {
-        return overlap_of(graph_, *node).next_mat_vec;
+        return overlap_of(graph_, *node, true).next_mat_vec;
+    }
+
+    /// Layers of three nodes each: a mat-vec, a router and a block of experts.
+    std::vector<Node*> expert_layers(int layers, std::int64_t tokens, std::int64_t experts = 8,
+                                     DataType router_type = DataType::f32) {
+        TensorId x = builder_.input(width, tokens);
+        for (int layer = 0; layer < layers; ++layer) {
+            x = builder_.matmul(weights(), x);
+            builder_.output(builder_.matmul(
+                builder_.declare(
+                    {.type = router_type, .width = width, .rows = experts, .role = Role::weight}),
+                x));
+            x = builder_.matmul(weights(), x);
+        }
+        const Norm norm{.weight = builder_.declare({.width = width, .role = Role::weight})};
+        std::vector<Node*> nodes = finish(x);
+        for (std::size_t first = 0; first < nodes.size(); first += 3) {
+            auto& router = std::get<MatMul>(nodes[first + 1]->op);
+            router.norm = norm;
+            nodes[first + 2]->op =
+                Experts{.input = router.input, .norm = norm, .logits = products_of(router).front().output};
+        }
+        return nodes;
+    }
+
+    [[nodiscard]] const Experts* forecast_at(const Node* node, bool has_dependent_launch = true) const {
+        return overlap_of(graph_, *node, has_dependent_launch).forecast.value_or(Forecast{}).experts;
     }
 
     Builder& builder() { return builder_; }
@@ -85,9 +113,48 @@ TEST_F(CudaOverlap, AMatVecKnowsWhenABlockOfExpertsComesBeforeTheNext) {
     }
     const auto products = finish(x);
     products[2]->op = Experts{};
-    EXPECT_FALSE(overlap_of(graph(), *products[0]).experts_come_first);
-    EXPECT_TRUE(overlap_of(graph(), *products[1]).experts_come_first);
+    EXPECT_FALSE(overlap_of(graph(), *products[0], true).experts_come_first);
+    EXPECT_TRUE(overlap_of(graph(), *products[1], true).experts_come_first);
     EXPECT_EQ(looks_ahead_from(products[1]), &std::get<MatMul>(products[3]->op));
+}
+
+TEST_F(CudaOverlap, EachBlockOfExpertsForecastsTheNextForTheMatVecBeforeIt) {
+    const auto nodes = expert_layers(2, 1);
+    const Experts* second = &std::get<Experts>(nodes[5]->op);
+    std::vector<const Experts*> forecasts(nodes.size());
+    std::ranges::transform(nodes, forecasts.begin(), [&](const Node* node) { return forecast_at(node); });
+    EXPECT_THAT(forecasts, ElementsAre(nullptr, nullptr, second, second, nullptr, nullptr));
+    EXPECT_EQ(overlap_of(graph(), *nodes[2], true).forecast.value_or(Forecast{}).router,
+              products_of(std::get<MatMul>(nodes[4]->op)).front().weights);
+    EXPECT_EQ(forecast_at(nodes[2], false), nullptr);
+}
+
+TEST_F(CudaOverlap, SeveralTokensHaveNoForecast) {
+    EXPECT_EQ(forecast_at(expert_layers(2, 2)[2]), nullptr);
+}
+
+TEST_F(CudaOverlap, MoreExpertsThanTheBlocksCanServeHaveNoForecast) {
+    EXPECT_EQ(forecast_at(expert_layers(2, 1, width / width_per_forecast + 1)[2]), nullptr);
+}
+
+TEST_F(CudaOverlap, ARouterOfHalvesHasNoForecast) {
+    EXPECT_EQ(forecast_at(expert_layers(2, 1, 8, DataType::f16)[2]), nullptr);
+}
+
+TEST_F(CudaOverlap, AMatVecKnowsTheAttentionAfterItAndAfterTheNext) {
+    TensorId x = builder().input(width, 1);
+    for (int i = 0; i < 4; ++i) {
+        x = builder().matmul(weights(), x);
+    }
+    const auto products = finish(x);
+    Node* before_the_last = products[3] - 1; // was its conversion
+    before_the_last->op = Attention{};
+    const Attention* attention = &std::get<Attention>(before_the_last->op);
+    const auto at = [&](int product) { return overlap_of(graph(), *products[product], true); };
+    EXPECT_EQ(at(0).attention_after_next, nullptr);
+    EXPECT_EQ(at(1).attention_after_next, attention);
+    EXPECT_EQ(at(1).attention_after, nullptr);
+    EXPECT_EQ(at(2).attention_after, attention);
 }
 
 TEST_F(CudaOverlap, ExpertsAreKnownOnlyAfterAMatVecHasAwaitedTheSameChoice) {
@@ -98,7 +165,7 @@ TEST_F(CudaOverlap, ExpertsAreKnownOnlyAfterAMatVecHasAwaitedTheSameChoice) {
     }
     std::vector<bool> known;
     for (const Node* product : finish(x)) {
-        known.push_back(overlap_of(graph(), *product).experts_are_known);
+        known.push_back(overlap_of(graph(), *product, true).experts_are_known);
     }
     EXPECT_THAT(known, ElementsAre(false, true, false));
 }

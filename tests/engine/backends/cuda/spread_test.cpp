@@ -32,16 +32,23 @@ TEST(CudaSpread, NeighboursAskForOverHalfOfDifferentThings) {
 }
 
 TEST(CudaSpread, BlocksMayShareWhereTheirWaitWouldHoldUpTheNextFetch) {
-    const auto is_spread = [](int blocks, bool has_next_beside) {
+    const auto is_spread = [](int blocks, Start start) {
         Launch product = mat_vec(blocks, 10'000);
-        product.has_next_beside = has_next_beside;
+        product.start = start;
         const Launch attention{.grid = {{8}, 256}, .leaves_no_room = true};
         return spread({attention, product}).back().second == 100;
     };
-    EXPECT_TRUE(is_spread(92, true));
-    EXPECT_FALSE(is_spread(93, true));
-    EXPECT_TRUE(is_spread(100, false));
-    EXPECT_FALSE(is_spread(101, false));
+    EXPECT_TRUE(is_spread(92, Start::at_once));
+    EXPECT_FALSE(is_spread(93, Start::at_once));
+    EXPECT_TRUE(is_spread(100, Start::in_turn));
+    EXPECT_FALSE(is_spread(101, Start::in_turn));
+}
+
+TEST(CudaSpread, ALaunchWithTimeToSpareTakesSharedMemoryOutOfTurn) {
+    Launch patient = mat_vec(100, 20'000);
+    patient.start = Start::after_the_last;
+    EXPECT_THAT(spread({mat_vec(100, 10'000), patient}),
+                ElementsAre(testing::Pair(288, 100), testing::Pair(288, 100)));
 }
 
 } // namespace
