@@ -44,7 +44,7 @@ std::string change_with_margin(const Estimate& estimate) {
 
 Text worth(const CellWords& words, const Cell& cell) {
     Text text = words.verdict(cell);
-    if (cell.timed()) {
+    if (cell.timed() && words.failed_check_of(cell) == nullptr) {
         text.content = fmt::format("{} {}", change_with_margin(cell.judgement->estimate()),
                                    name_of(cell.judgement->verdict));
     }

@@ -1,5 +1,6 @@
 #include "bench/report/pages/index.hpp"
 
+#include "bench/report/run_report.hpp"
 #include "bench/report/wording.hpp"
 
 #include <fmt/core.h>
@@ -58,7 +59,38 @@ std::vector<Section> sections_of(std::span<const Showing> showings) {
     return sections;
 }
 
+/// Empty unless that table says all that the lead table would.
+Document ablation_in(const Showing& showing) {
+    const Run& run = *showing.run;
+    const bool is_plain = run.finished && showing.cells.size() == run.cells.size() &&
+                          showing.standing_faults.empty() && run.expectations.empty();
+    return is_plain ? ablation_section(run) : Document{};
+}
+
 } // namespace
+
+Document overview_of(std::span<const Showing> showings) {
+    std::vector<Showing> others;
+    Document document;
+    for (const Showing& showing : showings) {
+        const Document ablation = ablation_in(showing);
+        if (ablation.empty()) {
+            others.push_back(showing);
+            continue;
+        }
+        const std::vector<Cell>& cells = showing.run->cells;
+        const bool has_one_model =
+            std::ranges::count(cells, cells.front().model, &Cell::model) == std::ssize(cells);
+        document.emplace_back(
+            Table{.columns = {{"GPU"}, {"comparison"}, {"model"}},
+                  .rows = {{showing.gpu, showing.name, has_one_model ? model_text(cells.front()) : ""}}});
+        document.insert(document.end(), ablation.begin(), ablation.end());
+    }
+    if (!others.empty()) {
+        document.emplace(document.begin(), lead_table(others));
+    }
+    return document;
+}
 
 Document index_of(std::span<const Showing> showings) {
     Document document{Heading{"Results", "", 1}, lead_legend(showings)};
@@ -67,7 +99,7 @@ Document index_of(std::span<const Showing> showings) {
         if (!section.title.empty() || sections.size() > 1) {
             document.emplace_back(Heading{section.title.empty() ? "Other runs" : section.title, "", 2});
         }
-        document.emplace_back(lead_table(section.showings));
+        std::ranges::move(overview_of(section.showings), std::back_inserter(document));
         if (section.cells_left_out > 0) {
             document.emplace_back(Paragraph{
                 {{fmt::format(

@@ -5,6 +5,9 @@
 
 namespace fuselab::bench {
 
+/// The lead table, but an ablation gets its own, with a row for each fusion.
+Document overview_of(std::span<const Showing> showings);
+
 /// Each showing's name links to its run.
 Document index_of(std::span<const Showing> showings);
 

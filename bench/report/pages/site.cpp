@@ -103,7 +103,9 @@ public:
                                      linked(showing.name.content, page.file + anchor),
                                      showing.standing_faults});
         }
-        Document document{Heading{gpu, "", 1}, lead_table(showings), lead_legend(showings)};
+        Document document{Heading{gpu, "", 1}};
+        std::ranges::move(overview_of(showings), std::back_inserter(document));
+        document.emplace_back(lead_legend(showings));
         for (const std::int64_t id : page.runs) {
             add_run(document, folder, run(id));
         }

@@ -98,6 +98,9 @@ TEST(RunReport, AnAblationHasARowForEachFusion) {
     judgement.decided_by = Series::total;
     judgement.total = {.change_percent = 25, .interval = Interval{-50, 212.5}};
     EXPECT_THAT(screen_of(run), HasSubstr("+25.00% (-50.00 to +212.5)"));
+
+    run.checks = {{.kind = CheckKind::logits, .cell = 1, .status = CheckStatus::failed}};
+    EXPECT_THAT(screen_of(run), ContainsRegex(" glu +wrong "));
 }
 
 TEST(RunReport, TheCommandLineSurvivesAShell) {

@@ -84,6 +84,23 @@ TEST_F(Report, TheIndexHasASectionForEachTitleAndHidesNoVerdictAmongThePrompts) 
     EXPECT_THAT(site.files.at("h100/README.md"), AllOf(HasSubstr("pp8 same"), HasSubstr("pp4096 same")));
 }
 
+TEST_F(Report, AnAblationLeadsWithARowForEachFusion) {
+    bench::Run run = paired_run("H100", 5);
+    run.arms = {{"engine:none"}, {"engine:glu"}, {"engine:all,-glu"}, {"engine:all"}};
+    run.cells[0].test = run.cells[1].test;
+    run.cells[0].arms = {2, 3};
+    keep(run);
+    for (const char* page : {"README.md", "h100/README.md"}) {
+        EXPECT_THAT(
+            build_site({&store, 1}, {}).files.at(page),
+            AllOf(testing::ContainsRegex("\\| `glu` \\| [^|]*same[^|]* \\| [^|]*\\+5.00% ±0.04 faster"),
+                  Not(HasSubstr("tg128 change"))));
+    }
+    run.finished = false;
+    keep(run);
+    EXPECT_THAT(build_site({&store, 1}, {.runs = {2}}).files.at("README.md"), HasSubstr("run not finished"));
+}
+
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
