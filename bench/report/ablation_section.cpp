@@ -61,8 +61,6 @@ Document ablation_section(const Run& run) {
     if (!std::ranges::all_of(run.cells, is_trial) || std::ranges::none_of(run.cells, has_other_base)) {
         return {};
     }
-    const bool has_several_models =
-        std::ranges::count(run.cells, run.cells.front().model, &Cell::model) < std::ssize(run.cells);
     const CellWords words(run);
     Table table;
     std::vector<std::string> titles{"model", "settings", "fusion"};
@@ -79,7 +77,7 @@ Document ablation_section(const Run& run) {
         }
         if (row == table.rows.size()) {
             table.rows.push_back(
-                {has_several_models ? model_text(cell) : "", settings, {trial.fusion, Tone::code}});
+                {words.has_several_models() ? model_text(cell) : "", settings, {trial.fusion, Tone::code}});
         }
         table.rows[row].resize(titles.size());
         table.rows[row][column] = worth(words, cell);

@@ -61,8 +61,6 @@ Document speed_section(const Run& run) {
     const Cell& first = run.cells.front();
     const std::string unit = first.test.benchmark.empty() ? " t/s" : "";
     const CellWords words(run);
-    const bool has_several_models =
-        std::ranges::count(run.cells, first.model, &Cell::model) < std::ssize(run.cells);
     constexpr std::size_t longest_arm = 56;
 
     Table table{.columns = {{"model"},
@@ -78,7 +76,7 @@ Document speed_section(const Run& run) {
                             {"verdict"}}};
     for (const Cell& cell : run.cells) {
         std::vector<Text> row{
-            has_several_models ? model_text(cell) : "",
+            words.has_several_models() ? model_text(cell) : "",
             {words.has_several_pairs() ? shortened(words.pair_text(cell.arms), longest_arm) : "", Tone::code},
             settings_text(cell, words.swept()),
             cell.test.name()};

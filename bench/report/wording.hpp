@@ -64,6 +64,7 @@ public:
         return failed_checks_.at(cell.arms.patch);
     }
     [[nodiscard]] const std::vector<std::string>& swept() const { return swept_; }
+    [[nodiscard]] bool has_several_models() const { return has_several_models_; }
     [[nodiscard]] bool has_several_pairs() const { return has_several_pairs_; }
 
 private:

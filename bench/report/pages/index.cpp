@@ -73,18 +73,16 @@ Document overview_of(std::span<const Showing> showings) {
     std::vector<Showing> others;
     Document document;
     for (const Showing& showing : showings) {
-        const Document ablation = ablation_in(showing);
+        Document ablation = ablation_in(showing);
         if (ablation.empty()) {
             others.push_back(showing);
             continue;
         }
-        const std::vector<Cell>& cells = showing.run->cells;
-        const bool has_one_model =
-            std::ranges::count(cells, cells.front().model, &Cell::model) == std::ssize(cells);
-        document.emplace_back(
-            Table{.columns = {{"GPU"}, {"comparison"}, {"model"}},
-                  .rows = {{showing.gpu, showing.name, has_one_model ? model_text(cells.front()) : ""}}});
-        document.insert(document.end(), ablation.begin(), ablation.end());
+        const Run& run = *showing.run;
+        const std::string model = CellWords(run).has_several_models() ? "" : model_text(run.cells.front());
+        document.emplace_back(Table{.columns = {{"GPU"}, {"comparison"}, {"model"}},
+                                    .rows = {{showing.gpu, showing.name, model}}});
+        append(document, std::move(ablation));
     }
     if (!others.empty()) {
         document.emplace(document.begin(), lead_table(others));
@@ -99,7 +97,7 @@ Document index_of(std::span<const Showing> showings) {
         if (!section.title.empty() || sections.size() > 1) {
             document.emplace_back(Heading{section.title.empty() ? "Other runs" : section.title, "", 2});
         }
-        std::ranges::move(overview_of(section.showings), std::back_inserter(document));
+        append(document, overview_of(section.showings));
         if (section.cells_left_out > 0) {
             document.emplace_back(Paragraph{
                 {{fmt::format(

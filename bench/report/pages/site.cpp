@@ -104,7 +104,7 @@ public:
                                      showing.standing_faults});
         }
         Document document{Heading{gpu, "", 1}};
-        std::ranges::move(overview_of(showings), std::back_inserter(document));
+        append(document, overview_of(showings));
         document.emplace_back(lead_legend(showings));
         for (const std::int64_t id : page.runs) {
             add_run(document, folder, run(id));
