@@ -247,29 +247,46 @@ TEST_P(MatMulOp, FewTokensOnManyRows) {
     check({128, 2, {{q4_0, 40'000}}});
 }
 
+// There a sweep of 2,048 values passes from the end of one strip of rows into the next.
+TEST_P(MatMulOp, ManyRowsThatAreNoWholeSweeps) {
+    using enum DataType;
+    for (const DataType type : {q2_0, pq2_0, q4_0, q6_k}) {
+        check({2304, 1, {{type, 4300}}});
+    }
+    check({2304, 7, {{q1_0, 2200}, {q1_0, 2200}}, true, Prologue::weighted_norm});
+    check({2240, 3, {{q4_0, 4300, Addend::in_place}}});
+    check({2176, 1, {{q2_0, 4300}}, false, Prologue::f32});
+}
+
 TEST_P(MatMulOp, ATokensBitsDoNotDependOnItsCompany) {
     if (!GetParam().runs_every_op) {
         GTEST_SKIP() << "this back end has no product that normalises";
     }
-    for (const DataType type : weight_types) {
+    const auto expect_alike = [&](DataType type, std::int64_t width, std::int64_t rows) {
         const auto first_token_among = [&](std::int64_t tokens) {
             Rig rig(backend());
-            const TensorId weights = rig.matrix(type, 6656, 20);
-            const Norm norm{usual_epsilon, rig.constant(6656)};
-            const TensorId output = rig.result("product", 20, tokens);
-            rig.append(MatMul{.input = rig.floats(6656, tokens),
+            const TensorId weights = rig.matrix(type, width, rows);
+            const Norm norm{usual_epsilon, rig.constant(width)};
+            const TensorId output = rig.result("product", rows, tokens);
+            rig.append(MatMul{.input = rig.floats(width, tokens),
                               .norm = norm,
                               .products = std::vector{Product{weights, {}, output}}});
             rig.output(output);
             const Sample sample = rig.sample();
             Values values = Loaded(backend(), sample.graph, sample.data).run(sample.data).at(output);
-            values.resize(20);
+            values.resize(rows);
             return values;
         };
+        const Values alone = first_token_among(1);
         for (const std::int64_t tokens : {2, 4, 7}) {
-            EXPECT_EQ(first_token_among(tokens), first_token_among(1)) << name_of(type) << ", " << tokens;
+            EXPECT_EQ(first_token_among(tokens), alone) << name_of(type) << "[" << width << "], " << tokens;
         }
+    };
+    for (const DataType type : weight_types) {
+        expect_alike(type, 6656, 20);
     }
+    expect_alike(DataType::q2_0, 2304, 2200);
+    expect_alike(DataType::q4_0, 2176, 20);
 }
 
 TEST_P(MatMulOp, ConvertsItsInput) {

@@ -26,6 +26,12 @@ __device__ inline void copy_4_bytes(void* shared, const void* global) {
                  : "memory");
 }
 
+__device__ inline void copy_4_bytes_or_zeros(void* shared, const void* global, bool copies) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(shared_address(shared)), "l"(global),
+                 "r"(copies ? 4 : 0)
+                 : "memory");
+}
+
 /// Waits for this thread's own copies.
 __device__ inline void await_copies() {
     asm volatile("cp.async.wait_all;" ::: "memory");

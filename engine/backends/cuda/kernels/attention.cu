@@ -6,14 +6,14 @@
 namespace fuselab::engine::cuda {
 
 Launches lower(const Site& site, const Attention& op) {
-    const int kv_width = site.width(op.cache.keys);
+    const HeadCounts heads = HeadCounts::of(site, op);
     const AttentionShape shape{.keys = CacheRows::of(site, op.cache.keys),
                                .values = CacheRows::of(site, op.cache.values),
                                .position = site.at<int>(op.position),
                                .output = OutputRows::of(site, op.output),
                                .tokens = site.rows(op.output),
-                               .kv_heads = kv_width / static_cast<int>(op.head_width),
-                               .group = site.width(op.output) / kv_width,
+                               .kv_heads = heads.kv_heads,
+                               .group = heads.group,
                                .log2_scale = op.scale * std::numbers::log2e_v<float>,
                                .output_mixing = static_cast<int>(op.output_mixing),
                                .gate = site.at(op.gate)};

@@ -11,6 +11,16 @@ namespace fuselab::engine::cuda {
 /// Below every real score, yet finite, so that a row with no keys so far subtracts to zero and not to NaN.
 inline constexpr float no_score = -1e30F;
 
+struct HeadCounts {
+    int kv_heads;
+    int group; // query heads for each of those
+
+    static HeadCounts of(const Site& site, const Attention& op) {
+        const int kv_width = site.width(op.cache.keys);
+        return {kv_width / static_cast<int>(op.head_width), site.width(op.output) / kv_width};
+    }
+};
+
 struct AttentionShape {
     CacheRows keys;
     CacheRows values;

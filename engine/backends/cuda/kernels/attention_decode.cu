@@ -301,10 +301,9 @@ struct DecodePlan {
 
 DecodePlan plan_decode(const Site& site, const Attention& op) {
     const auto head_width = static_cast<int>(op.head_width);
-    const int kv_heads = site.width(op.cache.keys) / head_width;
-    const int group = site.width(op.output) / head_width / kv_heads;
+    const HeadCounts counts = HeadCounts::of(site, op);
     const auto teams_with = [&](int heads) {
-        return kv_heads * ceil_div(group, heads) * (head_width / part_width_of(head_width));
+        return counts.kv_heads * ceil_div(counts.group, heads) * (head_width / part_width_of(head_width));
     };
     const int capacity = site.rows(op.cache.keys);
     const int blocks = std::min(site.card.multiprocessors, max_split_blocks);
@@ -313,7 +312,7 @@ DecodePlan plan_decode(const Site& site, const Attention& op) {
     // Fewer heads finish sooner, but their blocks read the same keys: that pays only while the cache is
     // short.
     const int most_heads = teams_with(few_heads) * most_splits <= blocks / 4 ? few_heads : window_heads;
-    const int block_heads = ceil_div(group, ceil_div(group, most_heads));
+    const int block_heads = ceil_div(counts.group, ceil_div(counts.group, most_heads));
     const int teams = teams_with(block_heads);
     return {block_heads, teams, std::clamp(blocks / teams, 1, most_splits)};
 }

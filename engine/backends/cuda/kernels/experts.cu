@@ -159,8 +159,8 @@ __device__ __forceinline__ float2 multiply_down(const DownArguments& arguments, 
             const auto* tiles = reinterpret_cast<const Tile*>(strip) - first;
 #pragma unroll 1
             for (; tile < end; tile += tile % 2 == 0 ? 1 : sweep_tiles - 1) {
-                TileSums<Tile> sums(columns);
-                sums.add(tiles[tile], tile);
+                TileSums<Tile> sums;
+                sums.add({tiles[tile], columns, tile});
                 const float2 rows = sums.rows();
                 total = {fmaf(rows.x, tile_weights[tile], total.x),
                          fmaf(rows.y, tile_weights[tile], total.y)};

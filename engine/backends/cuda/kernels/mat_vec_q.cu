@@ -63,11 +63,10 @@ __global__ void __maxnreg__(strip_registers<Columns>)
         }
         block.stream(products.experts != nullptr ? __ldcg(products.experts + first_column) : 0, true);
         Prefetcher prefetcher(block.ring(), shared.spare);
+        block.ring().await_fewer_in_flight(1);
         if (Columns == 1 && arguments.expert_lookahead.count > 0) {
-            block.ring().await_fewer_in_flight(1);
             arguments.expert_lookahead.fetch(prefetcher);
         } else if (arguments.lookahead.count > 0) {
-            block.ring().await_fewer_in_flight(1);
             arguments.lookahead.fetch(prefetcher);
         }
         await_copies();

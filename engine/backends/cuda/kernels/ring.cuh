@@ -120,8 +120,13 @@ public:
 
     __device__ const std::byte* front() const {
         await(barriers_.filled[slot_], lap_);
-        return memory_ + slot_ * shape_.slot_bytes;
+        return front_once_filled();
     }
+
+    /// For asking early, since the answer takes a while even when it is yes.
+    __device__ bool is_front_filled() const { return has_finished(barriers_.filled[slot_], lap_); }
+
+    __device__ const std::byte* front_once_filled() const { return memory_ + slot_ * shape_.slot_bytes; }
 
     __device__ void pop() { pass(barriers_.emptied[slot_]); }
 

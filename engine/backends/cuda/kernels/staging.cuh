@@ -1,4 +1,4 @@
-// Each dot warp brings its own tiles of the activation into shared memory as q8_1, so that none waits for
+// Each dot warp brings its own part of the activation into shared memory as q8_1, so that none need wait for
 // another. A lane takes two quads of a pair of tiles, and so a warp reads whole sectors. A trip to memory can
 // take a microsecond behind the weights, so a lane asks for as much at once as its registers hold.
 #pragma once
@@ -119,25 +119,38 @@ private:
         return round;
     }
 
-    /// The lanes of a half each bring something of it: one its codes, and one its group's scale.
+    /// A half's first lane brings its codes, and a group's first its scale.
     __device__ void copy() const {
         const int halves = input_.width / half_values;
         const QuantizedRows input = QuantizedRows::in(const_cast<std::byte*>(input_.values),
                                                       std::size_t{1} * input_.rows * input_.width);
+        constexpr int sweep_halves = sweep_values / half_values;
+        const int own = threadIdx.x / 2;
+        const int padded_halves = staged_.tiles * 2 * tile_groups;
+        const int end_of_codes = kept(threadIdx.x % 2 == 0 ? halves - own : 0);
+        const int end_of_scales = kept(threadIdx.x % 4 == 0 ? padded_halves - own : 0);
+        const uint4* own_codes = kept(input.halves + own);
+        const float* own_scales = kept(input.scales + own / 2);
         await_predecessors();
 #pragma unroll 1
         for (int column = 0; column < staged_.columns; ++column) {
-            const int first = row_of(column) * halves;
 #pragma unroll 1
-            for (int half = threadIdx.x / 2; half < staged_.tiles * 2 * tile_groups;
-                 half += dot_threads / 2) {
-                float* scale = staged_.scales(column) + half / 2;
-                if (threadIdx.x % 2 == 0 && half < halves) {
-                    copy_16_bytes(&staged_.half(column, half), input.halves + first + half);
-                } else if (threadIdx.x % 4 == 1 && half < halves) {
-                    copy_4_bytes(scale, input.scales + (first + half) / 2);
-                } else if (threadIdx.x % 4 == 1) {
-                    *scale = 0;
+            for (int start = 0; start < padded_halves; start += few_sweeps * sweep_halves) {
+                const unsigned from = row_of(column) * halves + start;
+                const uint4* codes = own_codes + from;
+                const float* scales = own_scales + from / 2;
+                asm("" : "+l"(codes), "+l"(scales)); // else each copy works its address out anew
+                uint4* staged_codes = &staged_.half(column, own) + start;
+                float* staged_scales = staged_.scales(column) + own / 2 + start / 2;
+#pragma unroll
+                for (int half = 0; half < few_sweeps * sweep_halves; half += sweep_halves) {
+                    const bool exists = half < end_of_codes - start;
+                    if (exists) {
+                        copy_16_bytes(staged_codes + half, codes + half);
+                    }
+                    if (half < end_of_scales - start) {
+                        copy_4_bytes_or_zeros(staged_scales + half / 2, scales + half / 2, exists);
+                    }
                 }
             }
         }

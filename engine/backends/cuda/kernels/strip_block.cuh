@@ -1,12 +1,13 @@
 // A block's share of quantized strips times a few columns.
 //
 // Its last warp streams the tiles into a ring, and starts before the kernels ahead have finished: memory
-// stays busy while the activation is awaited. Each of the others multiplies the same tiles of every strip.
-// After a batch of strips their partial sums are added up, a thread for each output and always in one order,
+// stays busy while the activation is awaited. The others multiply, and leave partial sums.
+// After a batch of strips those are added up, a thread for each output and always in one order,
 // so no result depends on how strips were dealt out or on how many columns there are.
 #pragma once
 
 #include "engine/backends/cuda/kernels/staging.cuh"
+#include "engine/backends/cuda/kernels/strip_run.cuh"
 #include "engine/graph/functions.hpp"
 
 namespace fuselab::engine::cuda {
@@ -30,22 +31,6 @@ Launch one_column_launch(void (*kernel)(Arguments), const Grid& grid, const Argu
     Launch launch = make_launch(kernel, grid, arguments);
     launch.filling_threads = filling_threads;
     return launch;
-}
-
-/// A warp's sums for lanes 4r + q, which hold rows r and r + 8 of a column.
-__device__ inline void store_partial(float* partials, int warp, float2 rows) {
-    reinterpret_cast<float2*>(partials)[warp * row_pairs + lane_index() / 4] = rows;
-}
-
-/// Of all warps, for one row of the strip.
-__device__ inline float sum_of_partials(const float* partials, int row) {
-    const float* own = partials + row % row_pairs * 2 + row / row_pairs;
-    float sums[4];
-#pragma unroll
-    for (int warp = 0; warp < dot_warps; ++warp) {
-        sums[warp % 4] = warp < 4 ? own[warp * strip_rows] : sums[warp % 4] + own[warp * strip_rows];
-    }
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 template <int Columns, class Family>
@@ -101,8 +86,11 @@ public:
     template <class Begin, class Finish>
     __device__ __forceinline__ void multiply(const Activation& input, int first_row, int warp, Begin begin,
                                              Finish finish) {
-        const ColumnCursor<passes> columns(staged_);
+        StripRuns<Columns> runs(plan_, ring_, staged_, warp);
         Staging<Columns>(input, first_row, staged_).run(shared_.squares);
+        if (runs.warps_change_parts()) {
+            synchronise_first_warps<dot_warps>();
+        }
 #pragma unroll 1
         for (int batch = first_unit_;;) {
             const int units = units_of(batch);
@@ -112,7 +100,7 @@ public:
 #pragma unroll 1
             for (int side = 0; side < plan_.sides; ++side) {
                 with_tile<Family>(matrices_[side].type, [&]<class Tile>() {
-                    multiply_run<Tile>(units, warp, columns, partials_of(side * plan_.batch_units, 0));
+                    runs.template multiply<Tile>(units, partials_of(side * plan_.batch_units, 0));
                 });
             }
             synchronise_first_warps<dot_warps>();
@@ -129,8 +117,6 @@ public:
     }
 
 private:
-    static constexpr int passes = ceil_div(Columns, pass_columns);
-
     __device__ int units_of(int batch) const {
         return min(plan_.batch_units, static_cast<int>(ceil_div<unsigned>(end_row_, strip_rows)) - batch);
     }
@@ -149,51 +135,6 @@ private:
         const OutputPlace place = place_in(batch, warp);
         return place.row < min((batch + plan_.batch_units) * strip_rows, end_row_) &&
                place.column < staged_.columns;
-    }
-
-    /// Every warp lets go of every slot, whether or not it has a tile there.
-    template <class Tile>
-    __device__ __forceinline__ void multiply_run(int strips, int warp, const ColumnCursor<passes>& columns,
-                                                 float* partials) {
-        const auto* slot = reinterpret_cast<const Tile*>(ring_.front());
-        int strip_start = 0; // counted from the slot's first tile
-        const auto reach = [&](int tile) {
-#pragma unroll 1
-            while (strip_start + tile >= plan_.slot_tiles) {
-                ring_.pop();
-                slot = reinterpret_cast<const Tile*>(ring_.front());
-                strip_start -= plan_.slot_tiles;
-            }
-        };
-#pragma unroll 1
-        do {
-            TileSums<Tile, passes> sums(columns);
-#pragma unroll 1
-            for (int tile = 2 * warp; tile < plan_.tiles; tile += sweep_tiles) {
-                if (plan_.has_whole_pairs) { // two at once hide each other's latency
-                    reach(tile);
-                    sums.add(slot[strip_start + tile], tile);
-                    sums.add(slot[strip_start + tile + 1], tile + 1);
-                    continue;
-                }
-#pragma unroll 1
-                for (int one = tile; one < min(tile + 2, plan_.tiles); ++one) {
-                    reach(one);
-                    sums.add(slot[strip_start + one], one);
-                }
-            }
-#pragma unroll
-            for (int pass = 0; pass < passes; ++pass) {
-                const float2 rows = sums.rows(pass);
-                if (const int column = pass * pass_columns + lane_index() % 4; column < staged_.columns) {
-                    store_partial(partials + column * partial_floats, warp, rows);
-                }
-            }
-            partials += staged_.columns * partial_floats;
-            strip_start += plan_.tiles;
-        } while (--strips > 0);
-        reach(-1);
-        ring_.pop();
     }
 
     __device__ float product_at(OutputPlace place, int batch, const Activation& input) const {

@@ -29,6 +29,13 @@ int largest_tile(std::span<const StripWork> works) {
     return bytes;
 }
 
+bool has_weights(std::span<const StripWork> works, bool of_low_bits) {
+    return std::ranges::any_of(works, [&](const StripWork& work) {
+        return std::ranges::any_of(
+            work.matrices, [&](const Matrix& matrix) { return is_low_bit(matrix.type) == of_low_bits; });
+    });
+}
+
 int unit_partial_bytes(const StripPlan& plan) {
     return plan.sides * plan.columns * partial_floats * static_cast<int>(sizeof(float));
 }
@@ -97,17 +104,16 @@ StripPlan plan_strips(const Card& card, std::span<const StripWork> works, int wi
     room -= partial_bytes;
 
     const int tile_bytes = largest_tile(works);
-    const int sweep_bytes = sweep_tiles * tile_bytes;
-    if (room < 2 * sweep_bytes && columns > 1) {
+    const bool has_low_bits = has_weights(works, true);
+    const int whole_slot = slot_sweeps(has_low_bits) * std::min(sweep_tiles, plan.tiles);
+    plan.slot_tiles = std::min(whole_slot, room / (2 * tile_bytes));
+    if (plan.slot_tiles < whole_slot && columns > 1) {
         return plan_strips(card, works, width, ceil_div(columns, 2), units);
     }
-    constexpr double slot_seconds = 0.75e-6;
-    const int run_tiles = plan.batch_units * plan.tiles;
-    plan.slot_tiles = std::min(
-        {sweep_tiles * pieces_within(slot_seconds, card, sweep_bytes), room / (2 * tile_bytes), run_tiles});
-    const int all_slots =
-        ceil_div(units, plan.batch_units) * plan.sides * ceil_div(run_tiles, plan.slot_tiles);
-    plan.has_whole_pairs = plan.tiles % 2 == 0 && plan.slot_tiles % 2 == 0;
+    plan.has_whole_sweeps =
+        plan.tiles % 2 == 0 && plan.slot_tiles == whole_slot && has_low_bits != has_weights(works, false);
+    const int all_slots = ceil_div(units, plan.batch_units) * plan.sides *
+                          ceil_div(plan.batch_units * plan.tiles, plan.slot_tiles);
     plan.ring.slot_bytes = plan.slot_tiles * tile_bytes;
     plan.ring.slots = std::min({room / plan.ring.slot_bytes, max_ring_slots, all_slots});
     limit_queue(plan, card, columns == 1 && plan.ring.slots == all_slots);

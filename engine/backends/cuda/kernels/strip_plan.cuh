@@ -10,11 +10,17 @@
 
 namespace fuselab::engine::cuda {
 
-/// A "sweep" along a strip gives each dot warp two adjacent tiles. One more warp fetches them.
+/// A "sweep" along a strip gives each dot warp two adjacent tiles, or ends with a strip that is narrower. One
+/// more warp fetches them.
 inline constexpr int dot_warps = 8;
 inline constexpr int sweep_tiles = 2 * dot_warps;
 inline constexpr int dot_threads = dot_warps * warp_threads;
 inline constexpr int strip_threads = dot_threads + warp_threads;
+
+/// A slot of the ring holds this many sweeps. A warp multiplies them side by side, which hides their latency.
+__host__ __device__ constexpr int slot_sweeps(bool is_low_bit) {
+    return is_low_bit ? 2 : 1;
+}
 
 /// Two blocks of one column fit on a multiprocessor, so that the second fetches while the first computes.
 template <int Columns>
@@ -45,13 +51,13 @@ struct StripTeam {
 struct StripPlan {
     RingShape ring;
     int slot_tiles;
-    int slots_in_flight;  // while the activation is awaited
-    int most_in_flight;   // after that
-    int tiles;            // in a strip
-    int columns;          // of a block
-    int batch_units;      // whose partial sums are added up together
-    int sides;            // strips in a unit
-    bool has_whole_pairs; // no strip or slot ends within a pair of tiles
+    int slots_in_flight;   // while the activation is awaited
+    int most_in_flight;    // after that
+    int tiles;             // in a strip
+    int columns;           // of a block
+    int batch_units;       // whose partial sums are added up together
+    int sides;             // strips in a unit
+    bool has_whole_sweeps; // a slot holds `slot_sweeps`, and no strip ends within a pair of tiles
 
     // Shared memory holds the ring, the activation and the partial sums.
     int staged_offset;

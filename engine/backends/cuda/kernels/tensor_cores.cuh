@@ -27,7 +27,17 @@ __device__ inline void multiply_add_bf16(float (&sums)[4], const FragmentA& a, s
         : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-/// Four 8 x 8 matrices from shared memory; lanes 8m to 8m + 7 give the rows of matrix m.
+/// Two 8 x 8 matrices from shared memory; lanes 8m to 8m + 7 give the rows of matrix m.
+__device__ inline uint2 load_two_matrices(const void* row) {
+    uint2 result;
+    asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+                 : "=r"(result.x), "=r"(result.y)
+                 : "r"(shared_address(row))
+                 : "memory");
+    return result;
+}
+
+/// The same for four.
 template <bool Transposed = false>
 __device__ uint4 load_matrices(const void* row) {
     uint4 result;

@@ -143,7 +143,8 @@ private:
     }
 };
 
-// The factors of rows r and r + 8, for each Scaling.
+// The factors of rows r and r + 8, for each Scaling. `bring_forward(pair)` puts those of a pair of groups
+// where the first pair's were, for lanes that each have a pair of their own.
 
 __device__ inline half half_in(std::uint32_t word, QuadPlace quad) {
     return quad.side == 0 ? halves_of(word).x : halves_of(word).y;
@@ -157,6 +158,14 @@ __device__ inline std::uint32_t in_its_byte(std::uint8_t value, QuadPlace quad) 
     return static_cast<std::uint32_t>(value) << (8 * quad.group);
 }
 
+/// For words that have a byte for each group.
+template <int Count>
+__device__ void bring_bytes_forward(std::uint32_t* words, int pair) {
+    for (int i = 0; i < Count; ++i) {
+        words[i] >>= 16 * pair;
+    }
+}
+
 /// `Count` units along each row.
 template <int Count>
 struct Units {
@@ -164,6 +173,12 @@ struct Units {
 
     __device__ half unit(QuadPlace quad) const {
         return half_in(words[quad.group * Count / tile_groups], quad);
+    }
+
+    __device__ void bring_forward(int pair) {
+        for (int i = 0; i < Count / 2; ++i) {
+            words[i] = pair == 0 ? words[i] : words[Count / 2 + i];
+        }
     }
 
     __device__ void set(QuadPlace quad, const Group& group) {
@@ -178,6 +193,8 @@ struct Exponents {
         const std::uint32_t exponent = __byte_perm(words[quad.side], 0, 0x4440 + quad.group);
         return 0.5F * __uint_as_float(max(exponent << 23, 1U << 22));
     }
+
+    __device__ void bring_forward(int pair) { bring_bytes_forward<2>(words, pair); }
 
     __device__ void set(QuadPlace quad, const Group& group) {
         words[quad.side] = in_its_byte(group.exponent, quad);
@@ -194,6 +211,8 @@ struct Multiples {
     __device__ int multiple(QuadPlace quad) const {
         return static_cast<std::int8_t>(words[2 * (quad.half % Count) + quad.side] >> (8 * quad.group));
     }
+
+    __device__ void bring_forward(int pair) { bring_bytes_forward<2 * Count>(words, pair); }
 
     __device__ void set(QuadPlace quad, const Group& group) {
         for (int half = 0; half < Count; ++half) {
@@ -232,6 +251,8 @@ struct Minima {
             __byte_perm(minimum_multiples(quad.side), __float_as_uint(bias), 0x7044 + (quad.group << 8)));
     }
 
+    __device__ void bring_forward(int pair) { bring_bytes_forward<3>(words + 2, pair); }
+
     __device__ void set(QuadPlace quad, const Group& group) {
         words[0] = on_its_side(group.unit, quad);
         words[1] = on_its_side(group.minimum_unit, quad);
@@ -268,11 +289,9 @@ public:
             const std::uint32_t* from = words_ + first * Owners + owner * width_at(first);
             std::uint32_t* to = share.words + first;
             if (width_at(first) == 4) {
-                const uint4 four = *reinterpret_cast<const uint4*>(from);
-                to[0] = four.x, to[1] = four.y, to[2] = four.z, to[3] = four.w;
+                load_as<__uint128_t>(from, to);
             } else if (width_at(first) == 2) {
-                const uint2 two = *reinterpret_cast<const uint2*>(from);
-                to[0] = two.x, to[1] = two.y;
+                load_as<std::uint64_t>(from, to);
             } else {
                 to[0] = *from;
             }
@@ -297,6 +316,16 @@ private:
 
     __device__ static constexpr int width_at(int first) {
         return count - first >= 4 ? 4 : count - first >= 2 ? 2 : 1;
+    }
+
+    /// As one integer: the compiler may take a uint4 apart, and its words then meet in the same banks.
+    template <class Wide>
+    __device__ static void load_as(const std::uint32_t* from, std::uint32_t* to) {
+        const Wide wide = *reinterpret_cast<const Wide*>(from);
+#pragma unroll
+        for (unsigned i = 0; i < sizeof wide / sizeof *to; ++i) {
+            to[i] = static_cast<std::uint32_t>(wide >> (32 * i));
+        }
     }
 
     std::uint32_t words_[count * Owners];
