@@ -73,8 +73,8 @@ public:
         }
     }
 
-    /// One slow start may be chance, or a cold disk. On a GPU a second, in the other order, tells. A shared
-    /// processor can be slow for seconds on end, so there more are made while they are cheap.
+    /// One slow start may be chance, a cold disk, or a wait for the other arms. On a GPU a second, alone,
+    /// tells. A shared processor can be slow for seconds on end, so there more are made while they are cheap.
     void confirm_slow_starts() {
         constexpr double most_seconds = 15;
         const int most_starts = group_.on_gpu ? 1 : 5;
@@ -94,10 +94,8 @@ private:
     }
 
     void start_again(Side first) {
-        const std::vector<std::size_t> arms = arms_of(run_, working_cells(run_, group_), first);
-        const std::size_t at_once = group_.schedule == Schedule::resident ? arms.size() : 1;
-        for (std::size_t next = 0; next < arms.size(); next += at_once) {
-            retime_start(run_, group_, std::span(arms).subspan(next, at_once), rig_);
+        for (const std::size_t arm : arms_of(run_, working_cells(run_, group_), first)) {
+            retime_start(run_, group_, arm, rig_);
         }
     }
 

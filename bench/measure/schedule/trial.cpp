@@ -255,31 +255,25 @@ Footprint run_trial(Run& run, Group& group, std::span<const std::size_t> arms, c
     return Trial(run, group, rig).run(arms);
 }
 
-void retime_start(Run& run, const Group& group, std::span<const std::size_t> arms, const Rig& rig) {
-    Sessions sessions;
-    for (const std::size_t arm : arms) {
-        sessions.add(arm, rig.start(run.arms[arm], group.load));
-    }
-    await_loads({&sessions, 1});
+void retime_start(Run& run, const Group& group, std::size_t arm, const Rig& rig) {
+    const std::unique_ptr<Session> session = rig.start(run.arms[arm], group.load);
+    const Outcome<Properties> reply = session->loaded();
     for (const std::size_t index : working_cells(run, group)) {
         Cell& cell = run.cells[index];
-        for (const std::size_t arm : arms) {
-            const std::optional<Side> side = side_in(cell, arm);
-            if (!side || !sessions.has(arm)) {
-                continue;
-            }
-            const Outcome<Properties> reply = sessions[arm].loaded();
-            const Outcome<Try> tried =
-                reply ? try_once(sessions[arm], warm_up_for(whole_work(cell)), rig) : reply.failure();
-            if (tried) {
-                lower_cost(cell.costs[*side], CostKind::load, sessions[arm].usage().load_seconds);
-                lower_cost(cell.costs[*side], CostKind::first_request, tried->waited_seconds());
-            } else {
-                cell.failures[*side] = tried.failure();
-                sessions.drop(arm);
-            }
+        const std::optional<Side> side = side_in(cell, arm);
+        if (!side) {
+            continue;
         }
+        const Outcome<Try> tried =
+            reply ? try_once(*session, warm_up_for(whole_work(cell)), rig) : reply.failure();
+        if (!tried) {
+            cell.failures[*side] = tried.failure();
+            return;
+        }
+        lower_cost(cell.costs[*side], CostKind::load, session->usage().load_seconds);
+        lower_cost(cell.costs[*side], CostKind::first_request, tried->waited_seconds());
     }
+    session->dismiss();
 }
 
 } // namespace fuselab::bench

@@ -20,8 +20,8 @@ struct Footprint {
 /// group's paces.
 Footprint run_trial(Run& run, Group& group, std::span<const std::size_t> arms, const Rig& rig);
 
-/// Loads the arms together once more, and lowers their times to load and for each first request where this
+/// Loads the arm once more, alone, and lowers its times to load and for each first request where this
 /// start is quicker. The first may have paid for a cold disk.
-void retime_start(Run& run, const Group& group, std::span<const std::size_t> arms, const Rig& rig);
+void retime_start(Run& run, const Group& group, std::size_t arm, const Rig& rig);
 
 } // namespace fuselab::bench

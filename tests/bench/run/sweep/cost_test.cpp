@@ -83,6 +83,16 @@ TEST_F(Cost, OfAColdDiskIsNotTheArms) {
     EXPECT_EQ(run_with(patch).cells[0].costs.patch.at(CostKind::load), 1);
 }
 
+TEST_F(Cost, OfWaitingForAnotherArmsLoadIsNotTheArms) {
+    rig.load_seconds_for_each_other = 2;
+    rig.timing.resident_arms = 4;
+    const auto run = rig.run({like_a_gpu(1, 1), like_a_gpu(1, 2), like_a_gpu(1, 3), like_a_gpu(1, 4)});
+    for (const Cell& cell : run.cells) {
+        EXPECT_EQ(cell.costs.base.at(CostKind::load), 1);
+        EXPECT_EQ(cell.costs.patch.at(CostKind::load), 1);
+    }
+}
+
 TEST(Costs, WithNoCardToReadAreTheArmsOwnWordOrUnknown) {
     const auto reporting = [](std::int64_t bytes) {
         ArmScript script = at_speed(1000);

@@ -69,6 +69,7 @@ public:
     TimingOptions timing;
     CensusOptions census{.skipped = true};
     double load_seconds = 1;
+    double load_seconds_for_each_other = 0;
     std::uint32_t seed = 1;
     int cores = 16;
     std::int64_t host_bytes = 128'000'000'000; // that are free with no arm running
@@ -150,7 +151,8 @@ private:
             next_.start = rig_.starts[arm]++;
             others_ = rig_.alive_++;
             rig_.most_alive = std::max(rig_.most_alive, rig_.alive_);
-            load_seconds_ = rig_.load_seconds + script_.appetite.extra_load_seconds(next_.start);
+            load_seconds_ = rig_.load_seconds + others_ * rig_.load_seconds_for_each_other +
+                            script_.appetite.extra_load_seconds(next_.start);
             ready_at_ = rig_.clock_ + load_seconds_;
             take(script_.appetite.host_bytes, script_.appetite.device_bytes);
         }
