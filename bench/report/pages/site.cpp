@@ -16,6 +16,7 @@
 #include <algorithm>
 #include <cctype>
 #include <deque>
+#include <functional>
 
 namespace fuselab::bench {
 namespace {
@@ -242,6 +243,10 @@ Site build_site(std::span<Store> stores, const Selection& selection) {
         throw Error(ErrorKind::bad_input,
                     fmt::format("no run in {} matches", stores.front().database().file().string()),
                     "fuselab history lists them");
+    }
+    if (selection.runs.empty()) {
+        std::ranges::stable_sort(showings, std::greater(),
+                                 [](const Showing& showing) { return showing.run->started; });
     }
     site.index = index_of(showings);
     add_file(site, std::string(page_name), site.index);

@@ -101,6 +101,19 @@ TEST_F(Report, AnAblationLeadsWithARowForEachFusion) {
     EXPECT_THAT(build_site({&store, 1}, {.runs = {2}}).files.at("README.md"), HasSubstr("run not finished"));
 }
 
+TEST_F(Report, LeadsWithTheNewestRunOfAnyGpu) {
+    for (const auto& [gpu, title, started] : {std::tuple{"A GPU", "oldest", "2026-03-01T10:00:00Z"},
+                                              {"B GPU", "middle", "2026-03-02T10:00:00Z"},
+                                              {"A GPU", "newest", "2026-03-03T10:00:00Z"}}) {
+        bench::Run run = paired_run(gpu, 5, title);
+        run.title = title;
+        run.started = started;
+        keep(run);
+    }
+    EXPECT_THAT(build_site({&store, 1}, {}).files.at("README.md"),
+                testing::ContainsRegex("## newest.*## middle.*## oldest"));
+}
+
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
