@@ -35,13 +35,6 @@ struct StagedColumns {
     __device__ float* scales(int column) const {
         return reinterpret_cast<float*>(halves(column) + tiles * 2 * tile_groups);
     }
-
-    __device__ void store(int column, int half_index, const QuantizedHalf& quantized) const {
-        half(column, half_index) = quantized.quads;
-        if (half_index % 2 == 0) {
-            scales(column)[half_index / 2] = quantized.scale;
-        }
-    }
 };
 
 /// For `Passes` times four columns. Past the last column it repeats that.
