@@ -21,6 +21,9 @@ using Objection = std::optional<std::string>;
 constexpr int widest_mat_vec = 53'248;
 constexpr int tallest_grid = 65'535;
 
+/// Past this, several tokens are better converted by the kernel that writes them. One token never is.
+constexpr int most_converted_values = 20'000;
+
 /// Of those 99 KB, what is left beside a block's own variables.
 constexpr int least_shared_bytes = 95 << 10;
 
@@ -151,6 +154,11 @@ Objection objection_to(const Graph& graph, const MatMul& op) {
     if (has_prologue && tokens > max_mat_vec_columns) {
         return fmt::format("a prologue serves at most {} columns: beyond that every block would repeat it",
                            max_mat_vec_columns);
+    }
+    if (has_prologue && !op.norm && !op.experts && tokens > 1 &&
+        graph[op.input].values() > most_converted_values) {
+        return fmt::format("over {} values of several tokens cost less to convert once than in every block",
+                           most_converted_values);
     }
     if (operand == DataType::q8_1 && graph[op.input].width > widest_mat_vec) {
         return at_most(graph[op.input].width, widest_mat_vec, "values in a row of quantized weights");

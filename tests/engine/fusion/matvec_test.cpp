@@ -229,6 +229,38 @@ TEST_P(MatVecFusion, PassesCombineInOneProduct) {
     }
 }
 
+// Which kernel converts the hidden values may depend on how many there are.
+TEST_P(MatVecFusion, EveryTokenOfAWideFeedForwardGetsTheBitsThatItWouldAlone) {
+    constexpr std::int64_t hidden_width = 10'272;
+    const auto repeated = []<class Row>(const Row& row, std::int64_t times) {
+        Row rows;
+        for (std::int64_t i = 0; i < times; ++i) {
+            rows.insert(rows.end(), row.begin(), row.end());
+        }
+        return rows;
+    };
+    const auto results_of = [&](std::int64_t tokens) {
+        Rig rig(backend());
+        const TensorId gate = rig.matrix(q4_0, input_width, hidden_width);
+        const TensorId up = rig.matrix(q4_0, input_width, hidden_width);
+        const TensorId down = rig.matrix(q4_0, hidden_width, 40);
+        const TensorId x = rig.floats(input_width, tokens);
+        const TensorId hidden = rig.mul(rig.silu(rig.matmul(gate, x)), rig.matmul(up, x));
+        const TensorId y = rig.output(rig.matmul(down, hidden));
+        Sample sample = rig.sample();
+        sample.data[x] = to_bytes(repeated(Random(7).values(input_width), tokens));
+        const Graph fused = fuse(sample.graph, select_passes("all"), backend()).graph;
+        if (GetParam().runs_every_op) {
+            EXPECT_EQ(fused.nodes.size(), 2) << tokens;
+        }
+        return Loaded(backend(), fused, sample.data).run(sample.data).at(y);
+    };
+    const Values alone = results_of(1);
+    for (const std::int64_t tokens : {2, 5, 8}) {
+        EXPECT_EQ(results_of(tokens), repeated(alone, tokens)) << tokens;
+    }
+}
+
 FUSELAB_ON_EVERY_BACKEND(MatVecFusion);
 
 } // namespace

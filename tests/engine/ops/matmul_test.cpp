@@ -9,7 +9,7 @@
 namespace fuselab::engine {
 namespace {
 
-constexpr std::array token_counts = {1, 2, 3, 4, 8, 9, 33, 200};
+constexpr std::array token_counts = {1, 2, 3, 4, 5, 8, 9, 33, 200};
 
 enum class Prologue : std::uint8_t { converted, f32, norm, weighted_norm };
 enum class Addend : std::uint8_t { none, bias, residual, in_place };
@@ -144,7 +144,11 @@ TEST_P(MatMulOp, Wide) {
     for (const DataType type : weight_types) {
         for (const std::int64_t tokens : {1, 2, 4, 8, 33}) {
             check({14336, tokens, {{type, 24}}});
-            check({14336, tokens, {{type, 24, Addend::residual}}, false, Prologue::f32});
+            check({14336,
+                   tokens,
+                   {{type, 24, Addend::residual}},
+                   false,
+                   tokens == 1 ? Prologue::f32 : Prologue::norm});
         }
         check({28672, 1, {{type, 24}}});
         check({28672, 1, {{type, 24}}, false, Prologue::f32});

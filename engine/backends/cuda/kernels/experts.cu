@@ -146,7 +146,7 @@ __device__ void fetch_down(const DownArguments& arguments, Ring& ring, int token
 
 /// This warp's share of the strip, with each tile weighted as its expert is.
 __device__ __forceinline__ float2 multiply_down(const DownArguments& arguments, const std::byte* strip,
-                                                const ColumnCursor<1>& columns, const float* tile_weights,
+                                                const ColumnCursor& columns, const float* tile_weights,
                                                 int warp) {
     float2 total{};
     int first = 0;
@@ -194,7 +194,7 @@ __global__ void __maxnreg__(strip_registers<1>)
     }
 
     arguments.forecaster.multiply(forecast_partials, warp);
-    const ColumnCursor<1> columns(staged);
+    const ColumnCursor columns(staged);
     const Matrix& result = arguments.matrices[routed];
     const int row = blockIdx.x * strip_rows + threadIdx.x;
     const bool has_row = threadIdx.x < strip_rows && row < result.rows;

@@ -1,5 +1,6 @@
 // Quantized weights times a few columns: the kernel that decoding spends its time in. A block, one to a
-// multiprocessor, owns a run of strips of one matrix, or of a gate and its up matrix.
+// multiprocessor, owns a run of strips of one matrix, or of a gate and its up matrix, for up to four columns.
+// Blocks for further columns run beside it, and find the same strips in L2.
 //
 // In place over the addend: the thread that reads an element is the one that writes it.
 #include "engine/backends/cuda/kernels/forecast.cuh"
@@ -120,7 +121,9 @@ MatVecPlan plan_mat_vec(const Site& site, const Products& products, const Attent
     for (std::size_t first = 0; first < matrices.size(); first += sides) {
         plan.works.push_back({matrices.subspan(first, sides)});
     }
-    int columns = products.experts != nullptr ? 1 : std::min(products.columns, max_mat_vec_columns);
+    int columns = products.experts != nullptr
+                      ? 1
+                      : ceil_div(products.columns, ceil_div(products.columns, max_block_columns));
     for (;; columns = plan.strips.columns) {
         plan.teams = deal_strips(plan.works, multiprocessors / ceil_div(products.columns, columns),
                                  products.converts ? group_values / strip_rows : 1);
@@ -177,13 +180,9 @@ Launch quantized_mat_vec(const Site& site, const MatMul& op, const Products& pro
         }
     }
     Launch launch = with_family(products, [&]<class Family>() {
-        const int columns = plan.strips.columns;
-        if (columns == 1) {
-            return one_column_launch(mul_mat_vec_q<1, Family>, grid, arguments);
-        }
-        return make_launch(columns <= pass_columns ? mul_mat_vec_q<pass_columns, Family>
-                                                   : mul_mat_vec_q<max_mat_vec_columns, Family>,
-                           grid, arguments);
+        return plan.strips.columns == 1
+                   ? one_column_launch(mul_mat_vec_q<1, Family>, grid, arguments)
+                   : make_launch(mul_mat_vec_q<max_block_columns, Family>, grid, arguments);
     });
     launch.start = overlap.experts_come_first ? Start::after_the_last : start;
     return launch;

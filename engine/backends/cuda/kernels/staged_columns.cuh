@@ -6,7 +6,7 @@
 namespace fuselab::engine::cuda {
 
 /// As many as one instruction of the tensor cores multiplies.
-inline constexpr int pass_columns = 4;
+inline constexpr int max_block_columns = 4;
 
 /// Each has its codes, and then its scales. Those of the padding up to whole tiles must be zero.
 struct StagedColumns {
@@ -14,22 +14,16 @@ struct StagedColumns {
     int tiles;
     int columns;
 
-    /// With this, and the order of the halves below, what is read together lies in different banks.
-    __host__ __device__ static constexpr int column_bytes(int tiles) {
-        return round_up(tiles * (tile_values + tile_groups * static_cast<int>(sizeof(float))), 128) + 32;
-    }
-
+    /// The columns begin 0, 16, 64 and 80 bytes into a line, so what is read together lies in different
+    /// banks.
     __host__ __device__ static constexpr int bytes(int tiles, int columns) {
-        return columns * column_bytes(tiles);
+        return columns *
+                   round_up(tiles * (tile_values + tile_groups * static_cast<int>(sizeof(float))), 128) +
+               columns % 2 * 16 + columns / 2 * 64;
     }
 
     __device__ uint4* halves(int column) const {
-        return reinterpret_cast<uint4*>(memory + column * column_bytes(tiles));
-    }
-
-    /// Two groups' lower halves come first, and then their upper ones.
-    __device__ uint4& half(int column, int index) const {
-        return halves(column)[(index & ~3) | (index & 1) << 1 | (index & 2) >> 1];
+        return reinterpret_cast<uint4*>(memory + bytes(tiles, column));
     }
 
     __device__ float* scales(int column) const {
@@ -37,20 +31,18 @@ struct StagedColumns {
     }
 };
 
-/// For `Passes` times four columns. Past the last column it repeats that.
-template <int Passes>
+/// For one tile of four columns. Past the last column it repeats that. Each eight lanes bring the same half
+/// of a pair of groups.
 struct ColumnCursor {
-    const uint4* halves[Passes];
-    const float4* scales[Passes];
+    const uint4* halves;
+    const float4* scales;
 
     __device__ explicit ColumnCursor(const StagedColumns& staged) {
         const int lane = lane_index();
-#pragma unroll
-        for (int pass = 0; pass < Passes; ++pass) {
-            const auto column = [&](int i) { return min(pass * pass_columns + i, staged.columns - 1); };
-            halves[pass] = kept_shared(staged.halves(column(lane % 8 / 2)) + lane / 8 * 2 + lane % 2);
-            scales[pass] = kept_shared(reinterpret_cast<const float4*>(staged.scales(column(lane % 4))));
-        }
+        const int last = staged.columns - 1;
+        halves =
+            kept_shared(staged.halves(min(lane % 8 / 2, last)) + lane / 16 * 4 + lane % 2 * 2 + lane / 8 % 2);
+        scales = kept_shared(reinterpret_cast<const float4*>(staged.scales(min(lane % 4, last))));
     }
 };
 
@@ -62,7 +54,7 @@ struct GroupCursor {
 
     __device__ explicit GroupCursor(const StagedColumns& staged) {
         const int lane = lane_index();
-        halves = kept_shared(&staged.half(0, lane % 8 * 2 + lane / 8 % 2));
+        halves = kept_shared(staged.halves(0) + lane % 8 * 2 + lane / 8 % 2);
         scales = kept_shared(reinterpret_cast<const float2*>(staged.scales(0)) + lane % 4);
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair) {

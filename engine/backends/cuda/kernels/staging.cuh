@@ -1,6 +1,6 @@
-// Each dot warp brings its own part of the activation into shared memory as q8_1, so that none need wait for
-// another. A lane takes two quads of a pair of tiles, and so a warp reads whole sectors. A trip to memory can
-// take a microsecond behind the weights, so a lane asks for as much at once as its registers hold.
+// Brings the activation into shared memory as q8_1. Each dot warp quantizes its own part, so that none need
+// wait for another. A lane takes two quads of a pair of tiles, and so a warp reads whole sectors. A trip to
+// memory can take a microsecond behind the weights, so a lane asks for as much at once as its registers hold.
 #pragma once
 
 #include "engine/backends/cuda/kernels/strip_plan.cuh"
@@ -34,7 +34,7 @@ struct Activation {
 template <int Columns>
 class Staging {
 public:
-    using Squares = float[max_mat_vec_columns][dot_warps];
+    using Squares = float[max_block_columns][dot_warps];
 
     /// Columns past the last row repeat it.
     __device__ Staging(const Activation& input, int first_row, StagedColumns staged)
@@ -64,7 +64,6 @@ public:
 private:
     static constexpr int sweep_values = sweep_tiles * tile_values;
     static constexpr int few_sweeps = 3;
-    static constexpr int columns_at_once = Columns == 1 ? 1 : pass_columns;
 
     /// For each sweep, four values and the four that lie eight further on, in the order of the quads' bytes.
     template <int Sweeps>
@@ -95,7 +94,7 @@ private:
         const int half = threadIdx.x / 2;
         const int offset = half * half_values + threadIdx.x % 2 * 4;
         return {kept(reinterpret_cast<const float*>(input_.values) + first_row_ * input_.width + offset),
-                kept(offset), kept_shared(reinterpret_cast<uint2*>(&staged_.half(0, half)) + threadIdx.x % 2),
+                kept(offset), kept_shared(reinterpret_cast<uint2*>(staged_.halves(0)) + threadIdx.x),
                 kept_shared(staged_.scales(0) + half / 2)};
     }
 
@@ -119,42 +118,33 @@ private:
         return round;
     }
 
-    /// A half's first lane brings its codes, and a group's first its scale.
+    /// Blocks begin with different columns, or they would all queue for the same few slices of L2.
     __device__ void copy() const {
-        const int halves = input_.width / half_values;
+        const int groups = input_.width / group_values;
         const QuantizedRows input = QuantizedRows::in(const_cast<std::byte*>(input_.values),
                                                       std::size_t{1} * input_.rows * input_.width);
-        constexpr int sweep_halves = sweep_values / half_values;
-        const int own = threadIdx.x / 2;
-        const int padded_halves = staged_.tiles * 2 * tile_groups;
-        const int end_of_codes = kept(threadIdx.x % 2 == 0 ? halves - own : 0);
-        const int end_of_scales = kept(threadIdx.x % 4 == 0 ? padded_halves - own : 0);
-        const uint4* own_codes = kept(input.halves + own);
-        const float* own_scales = kept(input.scales + own / 2);
+        int column = Columns == 1 ? 0 : kept(blockIdx.x % staged_.columns);
         await_predecessors();
 #pragma unroll 1
-        for (int column = 0; column < staged_.columns; ++column) {
+        for (int left = staged_.columns; left > 0; --left) {
+            const int first = row_of(column) * groups;
+            const uint4* from = input.halves + 2 * first + threadIdx.x;
+            uint4* to = staged_.halves(column) + threadIdx.x;
 #pragma unroll 1
-            for (int start = 0; start < padded_halves; start += few_sweeps * sweep_halves) {
-                const unsigned from = row_of(column) * halves + start;
-                const uint4* codes = own_codes + from;
-                const float* scales = own_scales + from / 2;
-                asm("" : "+l"(codes), "+l"(scales)); // else each copy works its address out anew
-                uint4* staged_codes = &staged_.half(column, own) + start;
-                float* staged_scales = staged_.scales(column) + own / 2 + start / 2;
-#pragma unroll
-                for (int half = 0; half < few_sweeps * sweep_halves; half += sweep_halves) {
-                    const bool exists = half < end_of_codes - start;
-                    if (exists) {
-                        copy_16_bytes(staged_codes + half, codes + half);
-                    }
-                    if (half < end_of_scales - start) {
-                        copy_4_bytes_or_zeros(staged_scales + half / 2, scales + half / 2, exists);
-                    }
-                }
+            for (int half = threadIdx.x; half < 2 * groups; half += dot_threads) {
+                copy_16_bytes(to, from);
+                to += dot_threads;
+                from += dot_threads;
             }
+#pragma unroll 1
+            for (int group = threadIdx.x; group < staged_.tiles * tile_groups; group += dot_threads) {
+                copy_4_bytes_or_zeros(staged_.scales(column) + group, input.scales + first + group,
+                                      group < groups);
+            }
+            column = column + 1 < staged_.columns ? column + 1 : 0;
         }
         await_copies();
+        synchronise_first_warps<dot_warps>();
     }
 
     /// A norm's squares add up by rounds, so those must not depend on the number of columns.
@@ -184,23 +174,19 @@ private:
         await_predecessors();
 #pragma unroll 1
         for (int start = 0;; load_weights()) {
-#pragma unroll 1
-            for (int first = 0; first < (Columns > columns_at_once ? staged_.columns : 1);
-                 first += columns_at_once) {
-                Round<Sweeps> rounds[columns_at_once];
+            Round<Sweeps> rounds[Columns];
 #pragma unroll
-                for (int k = 0; k < columns_at_once; ++k) {
-                    rounds[k] = load<Sweeps>(cursor.values + (row_of(first + k) - first_row_) * input_.width,
-                                             cursor.offset);
-                }
+            for (int column = 0; column < Columns; ++column) {
+                rounds[column] =
+                    load<Sweeps>(cursor.values + (row_of(column) - first_row_) * input_.width, cursor.offset);
+            }
 #pragma unroll
-                for (int k = 0; k < columns_at_once; ++k) {
-                    if (const int column = first + k; k == 0 || column < staged_.columns) {
-                        const float sum = Normalises ? sum_of_squares(rounds[k]) : 0;
-                        store(rounds[k], weighted, weights, cursor, column, start);
-                        if (Normalises && lane_index() == 0) {
-                            totals[column * dot_warps] = start == 0 ? sum : totals[column * dot_warps] + sum;
-                        }
+            for (int column = 0; column < Columns; ++column) {
+                if (column == 0 || column < staged_.columns) {
+                    const float sum = Normalises ? sum_of_squares(rounds[column]) : 0;
+                    store(rounds[column], weighted, weights, cursor, column, start);
+                    if (Normalises && lane_index() == 0) {
+                        totals[column * dot_warps] = start == 0 ? sum : totals[column * dot_warps] + sum;
                     }
                 }
             }
@@ -229,7 +215,7 @@ private:
     template <int Sweeps>
     __device__ void store(const Round<Sweeps>& round, bool weighted, const Round<Sweeps>& weights,
                           const Cursor& cursor, int column, int start) const {
-        const int bytes = column * StagedColumns::column_bytes(staged_.tiles);
+        const int bytes = StagedColumns::bytes(staged_.tiles, column);
 #pragma unroll
         for (int i = 0; i < Sweeps; ++i) {
             if (i >= few_sweeps && start + i * sweep_values >= input_.width) {

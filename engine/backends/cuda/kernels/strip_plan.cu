@@ -43,7 +43,7 @@ int unit_partial_bytes(const StripPlan& plan) {
 /// As many as give each thread one output, within a fair share of shared memory. An even number, since a
 /// warp finishes two.
 int batch_units_for(const StripPlan& plan, int units, int room) {
-    const int kernel_columns = plan.columns == 1 ? 1 : round_up(plan.columns, pass_columns);
+    const int kernel_columns = plan.columns == 1 ? 1 : max_block_columns;
     const int share = std::min(room / 4, (16 + 4 * plan.columns) << 10);
     return std::min(units,
                     2 * std::clamp(share / (2 * unit_partial_bytes(plan)), 1, dot_warps / kernel_columns));
@@ -105,7 +105,7 @@ StripPlan plan_strips(const Card& card, std::span<const StripWork> works, int wi
 
     const int tile_bytes = largest_tile(works);
     const bool has_low_bits = has_weights(works, true);
-    const int whole_slot = slot_sweeps(has_low_bits) * std::min(sweep_tiles, plan.tiles);
+    const int whole_slot = slot_sweeps(has_low_bits) * plan.sweep_length();
     plan.slot_tiles = std::min(whole_slot, room / (2 * tile_bytes));
     if (plan.slot_tiles < whole_slot && columns > 1) {
         return plan_strips(card, works, width, ceil_div(columns, 2), units);

@@ -36,7 +36,7 @@ inline constexpr int partial_floats = (dot_warps + 1) * strip_rows;
 struct StripShared {
     RingBarriers barriers;
     uint4 spare;
-    alignas(16) float squares[max_mat_vec_columns][dot_warps];
+    alignas(16) float squares[max_block_columns][dot_warps];
     float addends[dot_threads];
 };
 
@@ -63,6 +63,10 @@ struct StripPlan {
     int staged_offset;
     int partials_offset;
     std::size_t bytes;
+
+    [[nodiscard]] __host__ __device__ int sweep_length() const {
+        return tiles < sweep_tiles ? tiles : sweep_tiles;
+    }
 };
 
 /// What one kind of team has to do.

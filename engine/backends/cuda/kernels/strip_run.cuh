@@ -48,14 +48,12 @@ public:
     }
 
 private:
-    static constexpr int passes = ceil_div(Columns, pass_columns);
-
     /// Past the run's end a slot holds stale bytes. Their sums are never stored.
     template <class Tile>
     __device__ __forceinline__ void multiply_sweeps(int strips, float* partials) {
         using Sums = SweepSums<Tile, Columns>;
         constexpr int sweeps = slot_sweeps(Tile::Code::bits <= LowBit::most_bits);
-        const int stride = min(sweep_tiles, plan_.tiles);
+        const int stride = plan_.sweep_length();
         const float* end = partials + strips * strip_floats();
         const auto own_tiles = [&](const std::byte* slot) {
             return reinterpret_cast<const Tile*>(slot) + 2 * warp_;
@@ -64,35 +62,25 @@ private:
         unsigned places[sweeps + 1] = {2U * warp_}; // along their strips
         int left = strips * plan_.tiles;
         Sums sums;
-        const auto end_sweep = [&](int i) {
-            if (places[i + 1] <= places[i] && partials != end) {
-                store(partials, places[i] / 2 % dot_warps, [&](int pass) { return sums.rows(pass); });
-                partials += strip_floats();
-                sums = {};
-            }
-        };
-        // Adding hides the ring's latency, where the registers can hold the products for that long.
-        constexpr bool adds_last = passes == 1;
 #pragma unroll 1
         do {
-            [[maybe_unused]] typename Sums::Products products[sweeps];
+            typename Sums::Products products[sweeps];
 #pragma unroll
             for (int i = 0; i < sweeps; ++i) {
                 places[i + 1] = min(places[i] + stride, places[i] + stride - plan_.tiles); // a remainder
-                if constexpr (adds_last) {
-                    products[i] = Sums::multiply(tiles + i * stride, cursor_, places[i]);
-                } else {
-                    sums.add(tiles + i * stride, cursor_, places[i]);
-                    end_sweep(i);
-                }
+                products[i] = Sums::multiply(tiles + i * stride, cursor_, places[i]);
             }
             ring_.pop();
-            const bool is_filled = ring_.is_front_filled();
+            const bool is_filled = ring_.is_front_filled(); // adding hides its latency
             tiles = own_tiles(ring_.front_once_filled());
 #pragma unroll
-            for (int i = 0; adds_last && i < sweeps; ++i) {
+            for (int i = 0; i < sweeps; ++i) {
                 sums.add(products[i]);
-                end_sweep(i);
+                if (places[i + 1] <= places[i] && partials != end) {
+                    store(partials, places[i] / 2 % dot_warps, sums.rows());
+                    partials += strip_floats();
+                    sums = {};
+                }
             }
             places[0] = places[sweeps];
             left -= sweeps * stride;
@@ -104,7 +92,7 @@ private:
 
     template <class Tile>
     __device__ __forceinline__ void multiply_singly(int strips, float* partials) {
-        const ColumnCursor<passes> columns = column_cursor();
+        const ColumnCursor columns = column_cursor();
         const auto* slot = reinterpret_cast<const Tile*>(ring_.front());
         int strip_start = 0; // counted from the slot's first tile
         const auto reach = [&](int tile) {
@@ -117,15 +105,15 @@ private:
         };
 #pragma unroll 1
         do {
-            TileSums<Tile, passes> sums;
-            TileSums<Tile, passes> others; // even and odd tiles take turns at the two
+            TileSums<Tile> sums;
+            TileSums<Tile> others; // even and odd tiles take turns at the two
 #pragma unroll 1
             for (int tile = 2 * warp_; tile < plan_.tiles; tile += tile % 2 == 0 ? 1 : sweep_tiles - 1) {
                 reach(tile);
                 sums.add({slot[strip_start + tile], columns, tile});
                 others = std::exchange(sums, others);
             }
-            store(partials, warp_, [&](int pass) { return sums.rows(pass) + others.rows(pass); });
+            store(partials, warp_, sums.rows() + others.rows());
             partials += strip_floats();
             strip_start += plan_.tiles;
         } while (--strips > 0);
@@ -133,9 +121,9 @@ private:
         ring_.pop();
     }
 
-    __device__ ColumnCursor<passes> column_cursor() const {
+    __device__ ColumnCursor column_cursor() const {
         if constexpr (Columns == 1) {
-            return ColumnCursor<passes>(staged_);
+            return ColumnCursor(staged_);
         } else {
             return cursor_;
         }
@@ -143,22 +131,16 @@ private:
 
     __device__ int strip_floats() const { return staged_.columns * partial_floats; }
 
-    template <class RowsOf>
-    __device__ void store(float* partials, int part, RowsOf rows_of) const {
-#pragma unroll
-        for (int pass = 0; pass < passes; ++pass) {
-            const float2 rows = rows_of(pass);
-            const int column = Columns == 1 ? 0 : pass * pass_columns + lane_index() % 4;
-            if (column < staged_.columns) {
-                store_partial(partials + column * partial_floats, part, rows);
-            }
+    __device__ void store(float* partials, int part, float2 rows) const {
+        if (const int column = Columns == 1 ? 0 : lane_index() % 4; column < staged_.columns) {
+            store_partial(partials + column * partial_floats, part, rows);
         }
     }
 
     const StripPlan& plan_;
     Ring& ring_;
     const StagedColumns& staged_;
-    std::conditional_t<Columns == 1, GroupCursor, ColumnCursor<passes>> cursor_;
+    std::conditional_t<Columns == 1, GroupCursor, ColumnCursor> cursor_;
     int warp_;
 };
 

@@ -18,55 +18,49 @@ __device__ inline float2 operator+(float2 a, float2 b) {
 }
 
 /// The sums over some tiles of one strip.
-template <class Tile, int Passes = 1>
+template <class Tile>
 class TileSums {
 public:
     struct Products {
-        PairProducts<Tile> pairs[Passes][2];
+        PairProducts<Tile> pairs[2];
         typename Tile::Factors factors;
-        float4 scales[Passes];
+        float4 scales;
 
         Products() = default;
 
         /// `index` is the tile's place along the columns.
-        __device__ Products(const Tile& tile, const ColumnCursor<Passes>& columns, int index) {
+        __device__ Products(const Tile& tile, const ColumnCursor& columns, int index) {
             const typename Tile::Share share = tile.share();
             factors = share.factors;
+            const uint4 x = load_matrices(columns.halves + index * 2 * tile_groups);
+            scales = columns.scales[index];
 #pragma unroll
-            for (int pass = 0; pass < Passes; ++pass) {
-                const uint4 x = load_matrices(columns.halves[pass] + index * 2 * tile_groups);
-                scales[pass] = columns.scales[pass][index];
-#pragma unroll
-                for (int pair = 0; pair < 2; ++pair) {
-                    const uint2 halves = pair == 0 ? uint2{x.x, x.y} : uint2{x.z, x.w};
-                    pairs[pass][pair] = PairProducts<Tile>::of_zeros(pair, halves);
-                    pairs[pass][pair].add(share.codes, pair, halves);
-                }
+            for (int pair = 0; pair < 2; ++pair) {
+                const uint2 halves = pair == 0 ? uint2{x.x, x.y} : uint2{x.z, x.w};
+                pairs[pair] = PairProducts<Tile>::of_zeros(pair, halves);
+                pairs[pair].add(share.codes, pair, halves);
             }
         }
     };
 
     __device__ void add(const Products& products) {
-#pragma unroll
-        for (int pass = 0; pass < Passes; ++pass) {
-            const float4 scales = products.scales[pass];
-            sums_[pass][0].add(products.pairs[pass][0], products.factors, 0, {scales.x, scales.y});
-            sums_[pass][1].add(products.pairs[pass][1], products.factors, 1, {scales.z, scales.w});
-        }
+        const float4 scales = products.scales;
+        sums_[0].add(products.pairs[0], products.factors, 0, {scales.x, scales.y});
+        sums_[1].add(products.pairs[1], products.factors, 1, {scales.z, scales.w});
     }
 
-    /// Lane 4r + q gets rows r and r + 8 of column `4 * pass + q`.
-    __device__ float2 rows(int pass = 0) const { return sums_[pass][0].rows(0) + sums_[pass][1].rows(1); }
+    /// Lane 4r + q gets rows r and r + 8 of column q.
+    __device__ float2 rows() const { return sums_[0].rows(0) + sums_[1].rows(1); }
 
 private:
-    PairSum<Tile> sums_[Passes][2];
+    PairSum<Tile> sums_[2];
 };
 
 /// The sums over a warp's two adjacent tiles of each sweep, for up to `Columns` columns.
 template <class Tile, int Columns>
 class SweepSums {
-    static constexpr int passes = ceil_div(Columns, pass_columns);
-    using Sums = TileSums<Tile, passes>;
+    static_assert(Columns == max_block_columns);
+    using Sums = TileSums<Tile>;
 
 public:
     struct Products {
@@ -74,7 +68,7 @@ public:
         typename Sums::Products second;
     };
 
-    __device__ static Products multiply(const Tile* tiles, const ColumnCursor<passes>& columns, int index) {
+    __device__ static Products multiply(const Tile* tiles, const ColumnCursor& columns, int index) {
         return {{tiles[0], columns, index}, {tiles[1], columns, index + 1}};
     }
 
@@ -83,14 +77,8 @@ public:
         second_.add(products.second);
     }
 
-    /// Both steps, a tile at a time.
-    __device__ void add(const Tile* tiles, const ColumnCursor<passes>& columns, int index) {
-        first_.add({tiles[0], columns, index});
-        second_.add({tiles[1], columns, index + 1});
-    }
-
-    /// Lane 4r + q gets rows r and r + 8 of column `4 * pass + q`.
-    __device__ float2 rows(int pass) const { return first_.rows(pass) + second_.rows(pass); }
+    /// Lane 4r + q gets rows r and r + 8 of column q.
+    __device__ float2 rows() const { return first_.rows() + second_.rows(); }
 
 private:
     Sums first_;
@@ -129,7 +117,7 @@ public:
     __device__ void add(const Products& own) { sum_.add(own.pair, own.factors, 0, own.scales); }
 
     /// Lanes 4r to 4r + 3 get rows r and r + 8.
-    __device__ float2 rows(int /*pass*/) const {
+    __device__ float2 rows() const {
         float2 rows = sum_.rows(own_pair());
 #pragma unroll
         for (int distance = 1; distance <= 2; distance *= 2) {

@@ -60,6 +60,23 @@ TEST(CudaLimits, AGroupStaysWithinOneFamilyOfKernels) {
     EXPECT_THAT(objection_to_q2_beside(DataType::q4_0), Optional(HasSubstr("share no kernel")));
 }
 
+TEST(CudaLimits, WideRowsOfSeveralTokensAreConvertedOnceAndNotByEveryBlock) {
+    const auto objection_to_floats = [](std::int64_t width, std::int64_t tokens) {
+        Builder builder(operand_type);
+        const Product product{
+            builder.declare({.type = DataType::q4_0, .width = width, .rows = 16, .role = Role::weight}),
+            {},
+            builder.result("product", 16, tokens)};
+        builder.append(MatMul{.input = builder.input(width, tokens), .products = std::vector{product}});
+        builder.output(product.output);
+        const Graph graph = builder.finish();
+        return objection(graph, graph.nodes.back().op);
+    };
+    EXPECT_EQ(objection_to_floats(28'672, 1), std::nullopt);
+    EXPECT_EQ(objection_to_floats(4096, 4), std::nullopt);
+    EXPECT_THAT(objection_to_floats(14'336, 2), Optional(HasSubstr("to convert once")));
+}
+
 TEST(CudaLimits, AColumnMustFitInSharedMemory) {
     EXPECT_EQ(objection_to_product({.width = 53'248}), std::nullopt);
     EXPECT_THAT(objection_to_product({.width = 65'536}), Optional(HasSubstr("at most 53248")));
