@@ -36,24 +36,32 @@ __device__ void store_quantized(const Products& products, int index, float value
     }
 }
 
+/// x counts runs of strips, and y groups of columns. Blocks start in order, and two that read the same strips
+/// must start together for the second to find them in L2.
+template <int Columns>
+__device__ uint2 place_of_block() {
+    const unsigned order = blockIdx.y * gridDim.x + blockIdx.x;
+    return Columns > 1 && gridDim.y == 2 ? uint2{order / 2, order % 2} : uint2{blockIdx.x, blockIdx.y};
+}
+
 template <int Columns, class Family>
 __global__ void __maxnreg__(strip_registers<Columns>)
     mul_mat_vec_q(const __grid_constant__ MatVecArguments arguments) {
     __shared__ StripShared shared;
     extern __shared__ __align__(128) std::byte mat_vec_memory[];
+    const uint2 own = place_of_block<Columns>();
     int team = 0;
 #pragma unroll
     for (int i = 1; i < max_group_matrices; ++i) {
-        team += static_cast<int>(blockIdx.x) >= arguments.first_blocks[i] ? 1 : 0;
+        team += static_cast<int>(own.x) >= arguments.first_blocks[i] ? 1 : 0;
     }
     team = uniform(team);
     const Products& products = arguments.products;
     const Matrix& matrix = products.matrices[team];
-    const int first_column = blockIdx.y * (Columns == 1 ? 1 : arguments.plan.columns);
+    const int first_column = own.y * (Columns == 1 ? 1 : arguments.plan.columns);
     const int units = arguments.units_per_block[team];
-    StripBlock<Columns, Family> block(arguments.plan, &matrix,
-                                      (blockIdx.x - arguments.first_blocks[team]) * units, units, shared,
-                                      mat_vec_memory);
+    StripBlock<Columns, Family> block(arguments.plan, &matrix, (own.x - arguments.first_blocks[team]) * units,
+                                      units, shared, mat_vec_memory);
     const int warp = warp_index();
     if (was_filling(warp)) {
         return;
