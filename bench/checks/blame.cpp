@@ -25,6 +25,9 @@ std::optional<Check> check_of_failures(CheckKind kind, const std::optional<Failu
 std::optional<Check> check_of_answers(CheckKind kind, const std::optional<Failure>& base,
                                       const std::optional<Failure>& patch) {
     std::optional<Check> check = check_of_failures(kind, base, patch);
+    if (!check) {
+        return std::nullopt;
+    }
     if (!base && patch && !patch->lost) {
         check->status = CheckStatus::failed;
         check->figures[figure::unanswered.key] = true;
