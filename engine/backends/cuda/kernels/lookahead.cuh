@@ -8,27 +8,34 @@
 namespace fuselab::engine::cuda {
 
 /// Brings bytes into L2, for one whole warp, until a ring's consumers are done. A step waits for the one
-/// before: a burst would delay the activations behind it. Cards before Hopper fetch nothing.
+/// before: a burst would delay the activations behind it. The last is left to arrive while the next
+/// block starts. Cards before Hopper fetch nothing.
 class Prefetcher {
 public:
-    /// With 16 bytes of shared memory to spare.
-    __device__ Prefetcher(const Ring& ring, uint4& spare) : ring_(ring), spare_(spare) {}
+    /// With 16 bytes of shared memory to spare. Several columns have more activations to be delayed, so their
+    /// steps are shorter, and none is left on its way.
+    __device__ Prefetcher(const Ring& ring, uint4& spare, bool is_one_column)
+        : ring_(ring),
+          spare_(spare),
+          step_bytes_(is_one_column ? 32 << 10 : 16 << 10),
+          leaves_a_step_(is_one_column) {}
 
     /// False once it is time to leave. The address and the size are multiples of 16.
     __device__ bool fetch(const std::byte* next, int bytes) {
 #if __CUDA_ARCH__ >= 900
 #pragma unroll 1
-        for (; bytes > 0; bytes -= step_bytes, next += step_bytes) {
+        for (; bytes > 0; bytes -= step_bytes_, next += step_bytes_) {
             if (unawaited_bytes_ == 0 && ring_.is_drained()) {
+                if (leaves_a_step_) {
+                    ask_for(next, min(step_bytes_, bytes));
+                }
                 return false;
             }
-            const int size = min(step_bytes, bytes);
-            unawaited_bytes_ = unawaited_bytes_ + size < step_bytes ? unawaited_bytes_ + size : 0;
-            if (lane_index() == 0) {
-                asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(next), "r"(size) : "memory");
-                if (unawaited_bytes_ == 0) {
-                    copy_16_bytes(&spare_, next + size - sizeof spare_);
-                }
+            const int size = min(step_bytes_, bytes);
+            unawaited_bytes_ = unawaited_bytes_ + size < step_bytes_ ? unawaited_bytes_ + size : 0;
+            ask_for(next, size);
+            if (lane_index() == 0 && unawaited_bytes_ == 0) {
+                copy_16_bytes(&spare_, next + size - sizeof spare_);
             }
             await_copies();
         }
@@ -39,10 +46,18 @@ public:
     }
 
 private:
-    static constexpr int step_bytes = 16 << 10;
+#if __CUDA_ARCH__ >= 900
+    __device__ static void ask_for(const std::byte* first, int bytes) {
+        if (lane_index() == 0) {
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(bytes) : "memory");
+        }
+    }
+#endif
 
     const Ring& ring_;
     uint4& spare_;
+    int step_bytes_;
+    bool leaves_a_step_;
     int unawaited_bytes_ = 0;
 };
 

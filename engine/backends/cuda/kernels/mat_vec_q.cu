@@ -71,7 +71,7 @@ __global__ void __maxnreg__(strip_registers<Columns>)
             await_predecessors();
         }
         block.stream(products.experts != nullptr ? __ldcg(products.experts + first_column) : 0, true);
-        Prefetcher prefetcher(block.ring(), shared.spare);
+        Prefetcher prefetcher(block.ring(), shared.spare, Columns == 1);
         block.ring().await_fewer_in_flight(1);
         if (Columns == 1 && arguments.expert_lookahead.count > 0) {
             arguments.expert_lookahead.fetch(prefetcher);

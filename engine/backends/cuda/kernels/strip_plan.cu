@@ -63,7 +63,7 @@ void limit_queue(StripPlan& plan, const Card& card, bool is_short) {
         return std::min(plan.ring.slots, std::max(least, pieces_within(seconds, card, plan.ring.slot_bytes)));
     };
     plan.slots_in_flight = is_short ? slots_within(0.6e-6, 1) : slots_within(1e-6, 2);
-    plan.most_in_flight = slots_within(is_short ? 1.2e-6 : 2e-6, 2);
+    plan.most_in_flight = slots_within(is_short ? 1.2e-6 : 2.8e-6, 2);
 }
 
 } // namespace
