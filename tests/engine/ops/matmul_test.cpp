@@ -150,6 +150,7 @@ TEST_P(MatMulOp, Wide) {
                    false,
                    tokens == 1 ? Prologue::f32 : Prologue::norm});
         }
+        check({9984, 2, {{type, 24, Addend::residual}}, false, Prologue::f32}); // the most that CUDA converts
         check({28672, 1, {{type, 24}}});
         check({28672, 1, {{type, 24}}, false, Prologue::f32});
     }
