@@ -100,13 +100,8 @@ struct ExpertLookahead {
 
     __device__ void fetch(Prefetcher& prefetcher) const {
         int own = 0; // lane s has the expert of slot s
-        with_ranking(logits, experts, [&](auto ranking) {
-#pragma unroll 1
-            for (int slot = 0; slot < count; ++slot) {
-                const int expert = ranking.next().index;
-                own = slot == lane_index() ? expert : own;
-            }
-        });
+        with_ranking(logits, experts,
+                     [&](auto ranking) { own = ranking.take(count, [](int, int) {}).index; });
 #pragma unroll 1
         for (const Shares& stack : stacks) {
 #pragma unroll 1

@@ -15,24 +15,22 @@ public:
     /// With 16 bytes of shared memory to spare. Several columns have more activations to be delayed, so their
     /// steps are shorter, and none is left on its way.
     __device__ Prefetcher(const Ring& ring, uint4& spare, bool is_one_column)
-        : ring_(ring),
-          spare_(spare),
-          step_bytes_(is_one_column ? 32 << 10 : 16 << 10),
-          leaves_a_step_(is_one_column) {}
+        : ring_(ring), spare_(spare), is_one_column_(is_one_column) {}
 
     /// False once it is time to leave. The address and the size are multiples of 16.
     __device__ bool fetch(const std::byte* next, int bytes) {
 #if __CUDA_ARCH__ >= 900
+        const int step_bytes = is_one_column_ ? 32 << 10 : 16 << 10;
 #pragma unroll 1
-        for (; bytes > 0; bytes -= step_bytes_, next += step_bytes_) {
+        for (; bytes > 0; bytes -= step_bytes, next += step_bytes) {
             if (unawaited_bytes_ == 0 && ring_.is_drained()) {
-                if (leaves_a_step_) {
-                    ask_for(next, min(step_bytes_, bytes));
+                if (is_one_column_) {
+                    ask_for(next, min(step_bytes, bytes));
                 }
                 return false;
             }
-            const int size = min(step_bytes_, bytes);
-            unawaited_bytes_ = unawaited_bytes_ + size < step_bytes_ ? unawaited_bytes_ + size : 0;
+            const int size = min(step_bytes, bytes);
+            unawaited_bytes_ = unawaited_bytes_ + size < step_bytes ? unawaited_bytes_ + size : 0;
             ask_for(next, size);
             if (lane_index() == 0 && unawaited_bytes_ == 0) {
                 copy_16_bytes(&spare_, next + size - sizeof spare_);
@@ -56,8 +54,7 @@ private:
 
     const Ring& ring_;
     uint4& spare_;
-    int step_bytes_;
-    bool leaves_a_step_;
+    bool is_one_column_;
     int unawaited_bytes_ = 0;
 };
 

@@ -36,12 +36,13 @@ __device__ void store_quantized(const Products& products, int index, float value
     }
 }
 
-/// x counts runs of strips, and y groups of columns. Blocks start in order, and two that read the same strips
-/// must start together for the second to find them in L2.
+/// x counts runs of strips, and y groups of columns. Blocks start in order, and those that read the same
+/// strips must start together for all but the first to find them in L2.
 template <int Columns>
 __device__ uint2 place_of_block() {
     const unsigned order = blockIdx.y * gridDim.x + blockIdx.x;
-    return Columns > 1 && gridDim.y == 2 ? uint2{order / 2, order % 2} : uint2{blockIdx.x, blockIdx.y};
+    return Columns > 1 && gridDim.y > 1 ? uint2{order / gridDim.y, order % gridDim.y}
+                                        : uint2{blockIdx.x, blockIdx.y};
 }
 
 template <int Columns, class Family>

@@ -76,17 +76,24 @@ public:
         return best;
     }
 
-    /// Takes `chosen` experts, at most one for each lane, calling `on_choice(slot, expert)` as each is found.
-    /// Lane s gets the weight of slot s.
+    /// Takes `count` experts, at most one for each lane, calling `on_choice(slot, expert)` as each is found.
+    /// Lane s gets the expert of slot s.
     template <class OnChoice>
-    __device__ float choose(int chosen, bool renormalise, OnChoice on_choice) {
-        int own_key = no_key;
+    __device__ Ranked take(int count, OnChoice on_choice) {
+        Ranked own;
 #pragma unroll 1
-        for (int slot = 0; slot < chosen; ++slot) {
+        for (int slot = 0; slot < count; ++slot) {
             const Ranked best = next();
             on_choice(slot, best.index);
-            own_key = slot == lane_index() ? best.key : own_key;
+            own = slot == lane_index() ? best : own;
         }
+        return own;
+    }
+
+    /// Takes `chosen` experts. Lane s gets the weight of slot s.
+    template <class OnChoice>
+    __device__ float choose(int chosen, bool renormalise, OnChoice on_choice) {
+        const int own_key = take(chosen, on_choice).key;
         const float largest = value_of(__shfl_sync(whole_warp, own_key, 0));
         const auto weight_of = [&](int key) { return key == no_key ? 0.0F : expf(value_of(key) - largest); };
         const float weight = weight_of(own_key);
