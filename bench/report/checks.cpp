@@ -110,11 +110,12 @@ Table table_of(const Run& run, Detail detail) {
         }
     }
     for (const auto& [kind, checks] : shared) {
-        const std::string& first = checks.front()->summary;
-        const bool alike = std::ranges::count(checks, first, &Check::summary) == std::ssize(checks);
-        const std::string cells = checks.size() == 1 ? fmt::format("cell {}", checks.front()->cell)
-                                                     : fmt::format("{} cells", checks.size());
-        table.rows.push_back({kind.second, cells, status_text(kind.first), alike ? first : ""});
+        const Check& worst = worst_of(checks);
+        const std::string place = fmt::format("cell {}", worst.cell);
+        const bool alike = std::ranges::count(checks, worst.summary, &Check::summary) == std::ssize(checks);
+        table.rows.push_back(
+            {kind.second, checks.size() == 1 ? place : fmt::format("{} cells", checks.size()),
+             status_text(kind.first), alike ? worst.summary : fmt::format("{}: {}", place, worst.summary)});
     }
     return table;
 }
@@ -176,6 +177,15 @@ bool has_unsampled_rounds(const Run& run) {
 }
 
 } // namespace
+
+const Check& worst_of(std::span<const Check* const> checks) {
+    return *std::ranges::max(checks, {}, [](const Check* check) {
+        return std::tuple(check->status == CheckStatus::failed, check->status != CheckStatus::passed,
+                          check->first_difference.has_value(),
+                          find(check->figures, figure::bit_identical) != true,
+                          find(check->figures, figure::largest_row_error));
+    });
+}
 
 Document checks_section(const Run& run, Detail detail) {
     if (run.checks.empty()) {

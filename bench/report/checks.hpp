@@ -4,13 +4,17 @@
 #include "bench/core/run.hpp"
 #include "bench/report/run_report.hpp"
 
+#include <span>
 #include <string>
 #include <vector>
 
 namespace fuselab::bench {
 
+/// Of some checks of one kind: a failure, else one that did not pass, else the pass that changed most.
+const Check& worst_of(std::span<const Check* const> checks);
+
 /// A row for each check, then the end of the log of each arm that failed one by crashing. On a screen, many
-/// checks that passed share a row. Empty without checks.
+/// checks that passed share a row, and the worst speaks for them. Empty without checks.
 Document checks_section(const Run& run, Detail detail = Detail::full);
 
 /// Derived from the checks that ran: "logits", "contexts beyond 512 tokens", "several slots". Never empty.

@@ -149,18 +149,14 @@ Document tally_of_checks(const Run& run) {
     const CellWords words(run);
     for (const auto& [kind, checks] : suites) {
         const auto passed = std::ranges::count(checks, CheckStatus::passed, &Check::status);
-        const Check* worst = std::ranges::min(checks, {}, [](const Check* check) {
-            return std::tuple(check->status != CheckStatus::failed, check->status == CheckStatus::passed,
-                              !check->first_difference,
-                              find(check->figures, figure::bit_identical).value_or(false));
-        });
-        const bool is_pass = worst->status == CheckStatus::passed;
+        const Check& worst = worst_of(checks);
+        const bool is_pass = worst.status == CheckStatus::passed;
         table.rows.push_back(
             {std::string(name_of(kind)),
              {fmt::format("{}/{}", passed, checks.size()),
-              worst->status == CheckStatus::failed ? Tone::bad : Tone::plain},
-             (is_pass ? "" : in_words(name_of(worst->status)) + ": ") + worst->summary,
-             checks.size() == 1 ? "" : place_of_finding(words, run.cells.at(worst->cell - 1))});
+              worst.status == CheckStatus::failed ? Tone::bad : Tone::plain},
+             (is_pass ? "" : in_words(name_of(worst.status)) + ": ") + worst.summary,
+             checks.size() == 1 ? "" : place_of_finding(words, run.cells.at(worst.cell - 1))});
     }
     return {Heading{"Checks"}, table};
 }

@@ -46,6 +46,23 @@ TEST(RunReport, KernelTimesShowWhyFewerLaunchesCanBeSlower) {
     EXPECT_EQ(run_json(run)["cells"][0]["launches"]["nanoseconds"]["patch"]["same"], 960'000);
 }
 
+TEST(RunReport, TheWorstOfManyPassedChecksSpeaksForThem) {
+    auto run = sample_run();
+    const auto passed = [](int cell, double error, const char* summary) {
+        return Check{
+            .kind = CheckKind::logits,
+            .cell = cell,
+            .status = CheckStatus::passed,
+            .summary = summary,
+            .figures = {{figure::bit_identical.key, error == 0}, {figure::largest_row_error.key, error}}};
+    };
+    run.checks.assign(9, passed(1, 0, "bit-identical"));
+    EXPECT_THAT(screen_of(run), ContainsRegex("logits +9 cells +passed +bit-identical\n"));
+    run.checks[3] = passed(1, 0.01, "a little off");
+    run.checks[5] = passed(2, 0.04, "further off");
+    EXPECT_THAT(screen_of(run), ContainsRegex("logits +9 cells +passed +cell 2: further off\n"));
+}
+
 TEST(RunReport, WidthsAreThoseOfATerminal) {
     EXPECT_EQ(display_width("\u6A21\u578B-e\u0301\xFF"), 7);
     EXPECT_EQ(shortened("abcdefghijkl", 9), "abcde…jkl");
