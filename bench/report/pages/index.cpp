@@ -41,6 +41,11 @@ std::vector<int> leading_cells(const Showing& showing) {
     return ids;
 }
 
+/// It has neither a figure nor a fault to show.
+bool has_only_passed(const Showing& showing) {
+    return showing.standing_faults.empty() && verdict_of(*showing.run) == Verdict::passed;
+}
+
 std::vector<Section> sections_of(std::span<const Showing> showings) {
     std::vector<Section> sections;
     for (const Showing& whole : showings) {
@@ -55,7 +60,9 @@ std::vector<Section> sections_of(std::span<const Showing> showings) {
             showing.name.content = fmt::format("run {}", whole.run->id);
         }
     }
-    std::ranges::stable_partition(sections, [](const Section& section) { return !section.title.empty(); });
+    std::ranges::stable_sort(sections, {}, [](const Section& section) {
+        return std::pair(section.title.empty(), std::ranges::all_of(section.showings, has_only_passed));
+    });
     return sections;
 }
 

@@ -114,6 +114,19 @@ TEST_F(Report, LeadsWithTheNewestRunOfAnyGpu) {
                 testing::ContainsRegex("## newest.*## middle.*## oldest"));
 }
 
+TEST_F(Report, RunsThatOnlyPassedFollowThoseWithAFigureOrAFault) {
+    for (const std::string title : {"timed", "failing", "passing"}) {
+        bench::Run run = paired_run("H100", 5, title);
+        run.title = title;
+        run.timing_asked = title == "timed";
+        run.cells.front().checked = true;
+        run.checks = {{.cell = 1, .status = title == "failing" ? CheckStatus::failed : CheckStatus::passed}};
+        keep(run);
+    }
+    EXPECT_THAT(build_site({&store, 1}, {}).files.at("README.md"),
+                testing::ContainsRegex("## failing.*## timed.*## passing"));
+}
+
 TEST_F(Report, KeepsACardShownAsSeveralDevicesOnItsOwnPage) {
     keep(paired_run("NVIDIA H100", 5));
     keep(paired_run("NVIDIA H100 (physical device 0, virtual device 0)", 5, "split"));
